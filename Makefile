@@ -32,6 +32,7 @@ benchmark: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.thinking
 	$(BIN)/python -m benchmarks.mazes
 	$(BIN)/python -m benchmarks.trainer
+	$(BIN)/python -m benchmarks.translation
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

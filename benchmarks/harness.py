@@ -8,8 +8,8 @@ import resource
 import statistics
 import sys
 import time
-from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 
 class Job(NamedTuple):
@@ -52,6 +52,24 @@ def race(arms: Mapping[str, Callable[[], Job]], rounds: int) -> dict[str, Measur
       for name, worker in workers.items():
         times[name].append(worker.submit(_time).result())
     return {name: Measurement(times[name], workers[name].submit(_peak).result()) for name in arms}
+
+
+def speed_ups(work: str, results: Mapping[str, Measurement]) -> Iterator[dict[str, str]]:
+  """Yields a table's rows. One arm must be named jaxsym."""
+  for name, result in results.items():
+    yield {
+      "work": work,
+      "arm": name,
+      "seconds": f"{result.median:.3g}",
+      "range": f"{min(result.seconds):.3g}-{max(result.seconds):.3g}",
+      "jaxsym's speed-up": f"{result.median / results['jaxsym'].median:.2f}x",
+    }
+
+
+def elsewhere(function: Callable[..., Any], *arguments: Any) -> Any:
+  """Calls a function in a new process, so that this one starts no framework."""
+  with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as worker:
+    return worker.submit(function, *arguments).result()
 
 
 _job: Job  # That of this worker process.

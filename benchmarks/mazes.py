@@ -1,9 +1,7 @@
 """Times the shipped maze model, from text to checked path: `python -m benchmarks.mazes`."""
 
-import concurrent.futures
 import dataclasses
 import functools
-import multiprocessing
 import time
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -12,7 +10,7 @@ import numpy as np
 from absl import app, flags
 
 from benchmarks import thinking
-from benchmarks.harness import Job, race
+from benchmarks.harness import Job, elsewhere, race
 from jaxsym.files.tables import text_table
 
 _ROUNDS = flags.DEFINE_integer("rounds", 3, "Timed runs per arm; the median is reported.")
@@ -47,8 +45,7 @@ def jaxsym_solve(count: int) -> Job:
 
 def against_the_papers_network() -> Iterator[dict[str, str]]:
   """The peer's weights are random, which costs the same, and it reads its answer only once."""
-  with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as worker:
-    case = worker.submit(thinking.make_case, "mazes", None, (59, 1)).result()
+  case = elsewhere(thinking.make_case, "mazes", None, (59, 1))
   arms: dict[str, Any] = {
     "jaxsym, 100 mazes in a call": functools.partial(jaxsym_solve, 100),
     "jaxsym, one maze": functools.partial(jaxsym_solve, 1),

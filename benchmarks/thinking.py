@@ -3,10 +3,8 @@
 Each arm imports its framework in its own process, so that its peak memory is its own.
 """
 
-import concurrent.futures
 import dataclasses
 import functools
-import multiprocessing
 import os
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -14,7 +12,7 @@ from typing import Any
 import numpy as np
 from absl import app, flags
 
-from benchmarks.harness import Job, race
+from benchmarks.harness import Job, elsewhere, race, speed_ups
 from jaxsym.files.tables import text_table
 
 FLAGS = flags.FLAGS
@@ -243,22 +241,17 @@ def main(_: Sequence[str]) -> None:
   os.environ.setdefault("CUDA_VISIBLE_DEVICES", "0")
   rows = []
   for task in FLAGS.tasks:
-    with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as worker:
-      case = worker.submit(make_case, task, FLAGS.width, INFERENCE_SETS[task]).result()
+    case = elsewhere(make_case, task, FLAGS.width, INFERENCE_SETS[task])
     for work in FLAGS.work:
       results = race(arms(case, work), FLAGS.rounds)
       ours = results["jaxsym"]
       rows += [
         {
-          "work": f"{task} {work}",
-          "arm": name,
-          "seconds": f"{result.median:.2f}",
-          "range": f"{min(result.seconds):.2f}-{max(result.seconds):.2f}",
-          "jaxsym's speed-up": f"{result.median / ours.median:.2f}x",
+          **row,
           "peak MB": f"{result.peak_bytes / 1e6:.0f}",
           "jaxsym's share": f"{ours.peak_bytes / result.peak_bytes:.2f}",
         }
-        for name, result in results.items()
+        for row, result in zip(speed_ups(f"{task} {work}", results), results.values(), strict=True)
       ]
   print(f"Device: {case.device}, with {os.cpu_count()} CPU cores\n\n{text_table(rows)}")
 

@@ -73,6 +73,13 @@ class Page:
     """Adds figures that the first entry of an evaluation sweep drew."""
     self._show(name, sorted(sweep.glob(f"runs/000/evaluations/*/{pattern}")) if sweep else [])
 
+  def solved(self, name: str, sweep: Sweep, problems: Sequence[str], entry: int = 0) -> None:
+    """Adds a picture of one entry's answers."""
+    if sweep and not self._pending:
+      path = self._sweeps / "reports" / name / "answers.png"
+      jaxsym.solve(jaxsym.sweep_status(sweep)[entry].workdir, problems, plot=path)
+      self._show(name, [path])
+
   def _show(self, name: str, figures: Sequence[Path]) -> None:
     for path in figures:
       self._parts.append(f"![{path.stem.replace('_', ' ').capitalize()}]({self._copy(path, name)})")

@@ -45,10 +45,11 @@ def test_the_python_examples_run(tmp_path):
   assert run(sys.executable, "-c", examples, folder=tmp_path).startswith("1001\n")
 
 
-def test_the_experiment_script_writes_its_page_at_smoke_scale(tmp_path):
+@pytest.mark.parametrize("study", ["thinking", "translation"])
+def test_the_experiment_script_writes_its_page_at_smoke_scale(study, tmp_path):
   flags = ["--scale=smoke", f"--workdir={tmp_path}", f"--out={tmp_path}"]
-  run(sys.executable, "-m", "experiments.thinking", *flags, folder=ROOT)
-  page = tmp_path / "thinking_smoke.md"
+  run(sys.executable, "-m", f"experiments.{study}", *flags, folder=ROOT)
+  page = tmp_path / f"{study}_smoke.md"
   assert "accuracy %" in page.read_text() and "failed)" not in page.read_text()
   files = [link for link in links(page) if link.suffix != ".md"]
   assert files and all(file.exists() for file in files)

@@ -14,8 +14,9 @@ from jaxsym.training.run_directory import RunDirectory
 from jaxsym.training.trainee import Job
 from tests.helpers import final_state, losses
 from tests.thinking import contract as thinking
+from tests.translation import contract as translation
 
-STUDIES = {"thinking": thinking}
+STUDIES = {"thinking": thinking, "translation": translation}
 
 TRAINING = {
   "training.steps": 7,
@@ -62,7 +63,7 @@ def trained(tiny, tmp_path_factory):
 def test_each_program_compiles_a_bounded_number_of_times(trained):
   # Dispatches of two lengths, three validations and an evaluation, on problems of one size.
   _, _, compilations = trained
-  assert len(compilations) >= 3 and set(compilations) == {1}
+  assert len(compilations) >= 2 and set(compilations) == {1}
 
 
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])

@@ -56,9 +56,10 @@ def train(
     changes["data"] = os.path.abspath(local_path(data))
   name = preset if isinstance(preset, str) else None
   experiment = catalogue.experiment(preset) if isinstance(preset, str) else preset
-  initial = None if init_from is None else load(init_from).weights()
+  experiment = experiment.override(changes)
+  start = None if init_from is None else load(init_from).start_of(experiment)
   devices.enable_compilation_cache()
-  (failure,) = trainer.train([Job(experiment.override(changes), run, initial, name)])
+  (failure,) = trainer.train([Job(experiment, run, start, name)])
   if failure is not None:
     raise failure
   return finish(load(run.path), run.records)
@@ -104,7 +105,7 @@ def import_checkpoint(file: PathLike, workdir: PathLike) -> Model:
   parameters = sum(weight.size for weight in weights.values())
   described = Manifest.of(experiment, preset, parameters, None, devices.describe_environment())
   described = dataclasses.replace(described, inputs={"import": file_digest(path)})
-  with run.claimed(experiment, described):
+  with run.claimed(experiment, described, {}):
     if not run.checkpoints.steps():
       run.checkpoints.keep_only([])
       run.checkpoints.save({"weights": weights}, Progress(best_step=0))

@@ -1,5 +1,6 @@
 """Trained models: loading them from runs, exports or the package, and using them."""
 
+import contextlib
 import dataclasses
 import functools
 import logging
@@ -15,17 +16,19 @@ import numpy as np
 from jaxsym.api import catalogue
 from jaxsym.api.catalogue import Plugins
 from jaxsym.files import plots
-from jaxsym.files.errors import UserError, file_errors, unknown_name
+from jaxsym.files.errors import UserError, damaged_if_malformed, file_errors, unknown_name
 from jaxsym.files.output import local_path, make_folder, replacing
 from jaxsym.files.text import split_lines
-from jaxsym.training import devices, hosts, manifest
+from jaxsym.training import devices, hosts, manifest, products
 from jaxsym.training.blueprint import Blueprint, weights_of
 from jaxsym.training.config import Count, convert
 from jaxsym.training.experiment import Evaluation, EvaluationRequest, Experiment, Solution
 from jaxsym.training.manifest import Manifest
+from jaxsym.training.products import Products
 from jaxsym.training.records import Records, saving_evaluation
 from jaxsym.training.run_directory import RunDirectory
 from jaxsym.training.sources import user_sources
+from jaxsym.training.trainee import Start
 from jaxsym.training.weights import Arrays, from_arrays, to_arrays
 
 PathLike = str | os.PathLike[str]
@@ -47,6 +50,7 @@ class Model:
     network: The Flax NNX module.
     step: The training step of its weights.
     run: The run directory that it came from, if any.
+    products: What the stages before training made, such as vocabularies or a grammar.
   """
 
   experiment: Experiment
@@ -54,10 +58,23 @@ class Model:
   step: int
   run: Path | None
   manifest: Manifest = dataclasses.field(repr=False)
+  products: Products = dataclasses.field(repr=False)
 
   def weights(self) -> Arrays:
     """Returns each weight by name, as a NumPy array."""
     return to_arrays(weights_of(self.network))
+
+  def start_of(self, experiment: Experiment) -> Start:
+    """Returns what a new run of `experiment` takes from this model."""
+    mine, theirs = type(self.experiment), type(experiment)
+    if mine.make_products is not theirs.make_products:
+      raise UserError(f"A {theirs.__name__} run cannot start from a {mine.__name__} model.")
+    return Start(self.weights(), self.products)
+
+  def decoding(self, beam: int | None) -> Experiment:
+    """Returns the settings with another beam width, if one is given."""
+    width = convert(beam, Count | None, "beam")
+    return self.experiment if width is None else self.experiment.with_beam(width)
 
   def evaluate(
     self,
@@ -69,6 +86,7 @@ class Model:
     probes: Sequence[str] | None = None,
     data: PathLike | None = None,
     seed: int = 0,
+    beam: int | None = None,
     out: PathLike | None = None,
   ) -> Evaluation:
     """Scores the model, and saves the results in a new folder under `out` or its own run.
@@ -81,6 +99,7 @@ class Model:
       probes: Experiments on the network as it thinks, in the place of the plain evaluation.
       data: A file or folder of problems to score instead of generated ones.
       seed: Decides the generated problems.
+      beam: The width of the beam, for a model that decodes.
       out: Where the new folder goes. A shipped model or a read-only run saves nothing without it.
     """
     request = evaluation_request(
@@ -91,8 +110,10 @@ class Model:
       probes=probes,
       data=data,
       seed=seed,
+      beam=beam,
     )
-    self.experiment.check_request(request)
+    experiment = self.decoding(request.beam)
+    experiment.check_request(request)
     trained_on = self.manifest.inputs.get("data")
     held_out = self.experiment.tests_on_its_data and request.data is None and self.experiment.data
     if held_out and manifest.file_digest(held_out) != trained_on:
@@ -108,7 +129,7 @@ class Model:
     parent = None if out is None else local_path(out)
     if parent is not None:
       hosts.on_leader(lambda: make_folder(parent))  # Now, rather than after the work is done.
-    evaluation = self.experiment.evaluate(self.network, request)
+    evaluation = experiment.evaluate(self.network, request)
     rows = [{"step": self.step, **row} for row in evaluation.rows]
     evaluation = dataclasses.replace(evaluation, rows=rows)
 
@@ -131,6 +152,7 @@ class Model:
     problems: PathLike | Iterable[str],
     *,
     iterations: int | None = None,
+    beam: int | None = None,
     plot: PathLike | None = None,
     animation: PathLike | None = None,
   ) -> list[Solution]:
@@ -139,6 +161,7 @@ class Model:
     Args:
       problems: The path of a file, or a list of problems, each written as in such a file.
       iterations: The most iterations that a problem may take to settle.
+      beam: The width of the beam, for a model that decodes.
       plot: A PNG, PDF or SVG file in which to draw the first `MAX_DRAWN` problems.
       animation: A GIF file in which to show the network thinking about the first problem.
     """
@@ -149,11 +172,13 @@ class Model:
       plots.check_figure_path(local_path(animation), [".gif"])
     parsed = self._read(problems)
     limit = convert(iterations, Count | None, "iterations")
-    solutions = self.experiment.solve(self.network, parsed, limit)
+    solutions = self.decoding(beam).solve(self.network, parsed, limit)
     if figure is not None and parsed:
       if len(parsed) > MAX_DRAWN:
         _log.info("Drawing the first %d of %d problems.", MAX_DRAWN, len(parsed))
-      self.experiment.draw_solutions(parsed[:MAX_DRAWN], solutions[:MAX_DRAWN], figure)
+      self.experiment.draw_solutions(
+        self.network, parsed[:MAX_DRAWN], solutions[:MAX_DRAWN], figure
+      )
     if animation is not None and parsed:
       self.experiment.animate(self.network, parsed[0], solutions[0], local_path(animation))
     return solutions
@@ -180,6 +205,7 @@ class Model:
     arrays: dict[str, Any] = {"step": self.step, **self.weights()}
     with replacing(path / _WEIGHTS_FILE) as file:
       np.savez_compressed(file, **arrays)
+    products.write_products(path, self.products)
     self.manifest.write(path)
 
 
@@ -211,9 +237,12 @@ def load(model: PathLike, step: Step = "best", *, plugins: Plugins = ()) -> Mode
     experiment = experiment.replace(data=str(copy)) if copy.exists() else experiment
   exported = (folder / _WEIGHTS_FILE).exists()
   arrays, number = _read_export(folder, step) if exported else RunDirectory(folder).weights(step)
-  blueprint = Blueprint(experiment)
+  made = products.read_products(folder)
+  staged = type(experiment).make_products is not Experiment.make_products
+  with damaged_if_malformed(folder / products.FILE_NAME) if staged else contextlib.nullcontext():
+    blueprint = Blueprint(experiment, made)
   network = blueprint.model(from_arrays(blueprint.shapes, arrays, str(folder)))
-  return Model(experiment, network, number, None if exported else folder, stored)
+  return Model(experiment, network, number, None if exported else folder, stored, made)
 
 
 def data_copy(path: str, digest: str) -> str:

@@ -14,7 +14,7 @@ from jaxsym.files.output import json_lines
 Flags = flags.FlagValues
 
 DEVICE_FLAGS = ("device", "distributed", "coordinator", "processes", "process_id")
-REQUEST_FLAGS = ("sizes", "iterations", "count", "splits", "probes", "seed", "data")
+REQUEST_FLAGS = ("sizes", "iterations", "count", "splits", "probes", "seed", "beam", "data")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,10 +56,14 @@ def define_request(values: Flags) -> None:
   flags.DEFINE_list("sizes", None, "Problem sizes, as in 64,512.", values)
   flags.DEFINE_list("iterations", None, "Iteration counts to report, as in 30,300.", values)
   flags.DEFINE_integer("count", None, "Problems per size.", flag_values=values)
-  flags.DEFINE_list("splits", None, "Other mazes: anywhere, kruskal, loops.", values)
-  text = "Experiments instead: noise, zero, swap, flip, change, hard_to_easy."
-  flags.DEFINE_list("probes", None, text, values)
+  flags.DEFINE_list("splits", None, "Other kinds of problem; see the study's page.", values)
+  flags.DEFINE_list("probes", None, "Diagnostics instead; see the study's page.", values)
+  define_beam(values)
   flags.DEFINE_integer("seed", 0, "Decides the generated test problems.", flag_values=values)
+
+
+def define_beam(values: Flags) -> None:
+  flags.DEFINE_integer("beam", None, "The beam's width; 1 is greedy.", flag_values=values)
 
 
 def define_devices(values: Flags) -> None:

@@ -73,7 +73,7 @@ def _define_solve(values: Flags) -> None:
 
 
 def _solve(values: Flags, file: str) -> None:
-  chosen = options(values, "step", "iterations", "plot", "animation")
+  chosen = options(values, "step", "iterations", "beam", "plot", "animation")
   for solution in jaxsym.solve(values.model, file, plugins=values.plugin, **chosen):
     if values.json:
       print(json.dumps(solution.to_json()))
@@ -111,7 +111,7 @@ COMMANDS = {
   "solve": Command(
     "Answer the problems in FILE (- for standard input).",
     _solve,
-    [_define_solve, command.define_plugin],
+    [_define_solve, command.define_beam, command.define_plugin],
     required=("model",),
     operands=("FILE",),
   ),

@@ -36,6 +36,14 @@ class RemoteFile:
   def url(self, mirror: str = GITHUB) -> str:
     return f"{mirror.rstrip('/')}/{self.repository}/{self.commit}/{urllib.parse.quote(self.path)}"
 
+  def fetched(self, data_set: str) -> Path:
+    """Returns the checked file. It never downloads."""
+    if not (data_folder() / self.name).exists():
+      raise UserError(
+        f"{data_folder() / self.name} is missing. Run `jaxsym data fetch {data_set}`."
+      )
+    return self.fetch()
+
   def fetch(self, mirror: str = GITHUB) -> Path:
     """Downloads the file unless the right one is there already. A wrong one is never replaced."""
     import pooch

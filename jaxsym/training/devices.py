@@ -59,6 +59,14 @@ def gather(tree: PyTree) -> PyTree:
   return multihost_utils.process_allgather(tree, tiled=True)
 
 
+def on_each(function: Callable[[PyTree, PyTree], PyTree]) -> Callable[[PyTree, PyTree], PyTree]:
+  """Has each device apply `function(model, batch)` to its own share of a scattered batch."""
+  parts = split().spec
+  return jax.shard_map(
+    function, mesh=split().mesh, in_specs=(PartitionSpec(), parts), out_specs=parts, check_vma=False
+  )
+
+
 def precision_scope(precision: Precision) -> contextlib.AbstractContextManager[Any]:
   """Sets the precision of matrix products and convolutions. Weights and states stay float32."""
   return jax.default_matmul_precision(precision)

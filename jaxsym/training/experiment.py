@@ -4,7 +4,7 @@ import abc
 import dataclasses
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import jax
 from flax import nnx
@@ -15,6 +15,7 @@ from jaxsym.files.text import Line, read_lines
 from jaxsym.training.config import Config, Count, Natural
 from jaxsym.training.devices import Precision
 from jaxsym.training.optimiser import Optimiser
+from jaxsym.training.products import Products
 
 _STREAMS = ("weights", "carry", "steps", "validation", "test", "probes")
 
@@ -71,6 +72,7 @@ class EvaluationRequest(Config):
   probes: tuple[str, ...] | None = None
   data: str | None = None
   seed: Natural = 0
+  beam: Count | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -132,12 +134,23 @@ class Experiment(Config):
   data: str | None = None
 
   @abc.abstractmethod
-  def build_model(self, rngs: nnx.Rngs) -> nnx.Module:
+  def build_model(self, rngs: nnx.Rngs, **products: Any) -> nnx.Module:
     """Returns an untrained model, all of whose variables are `nnx.Param`."""
 
   def load_data(self) -> Any:
     """Reads and checks what `feed` draws from, once, before anything is written."""
     return None
+
+  def make_products(self, data: Any) -> Products:
+    """Runs the stages that need no gradient, once per run. Their results go to `build_model`.
+
+    They are stored with the run, and a run that starts from another model takes that model's.
+    """
+    return {}
+
+  def encode_data(self, data: Any, model: Any) -> Any:
+    """Returns the data as `feed` wants it, by the products that the untrained `model` holds."""
+    return data
 
   def initial_carry(self, model: Any, fed: PyTree, key: PRNGKeyArray) -> PyTree:
     """Returns the carry before the first step; `fed` is what that step will be fed."""
@@ -170,6 +183,10 @@ class Experiment(Config):
   def validate(self, model: Any) -> dict[str, float]:
     """Returns validation metrics. The best checkpoint is that with the highest `score`."""
 
+  def with_beam(self, width: int) -> Self:
+    """Returns a copy that decodes with a beam of this width."""
+    raise UserError(f"{type(self).__name__} models have no beam.")
+
   def check_request(self, request: EvaluationRequest) -> None:
     """Raises a `UserError` if `evaluate` could not meet the request."""
 
@@ -187,7 +204,7 @@ class Experiment(Config):
     raise UserError(f"{type(self).__name__} models solve no problems.")
 
   def draw_solutions(
-    self, problems: Sequence[Any], solutions: Sequence[Solution], path: Path
+    self, model: Any, problems: Sequence[Any], solutions: Sequence[Solution], path: Path
   ) -> None:
     raise UserError(f"{type(self).__name__} models draw no answers.")
 

@@ -17,6 +17,11 @@ class Schedule(Config):
     """Returns what multiplies the learning rate at `step`, counted from 0, of `steps`."""
 
 
+class Constant(Schedule):
+  def factor(self, step: Int[Array, ""], steps: int) -> Float[Array, ""]:
+    return jnp.ones(())
+
+
 class Cosine(Schedule):
   """A linear warm-up under a half cosine that ends at zero."""
 

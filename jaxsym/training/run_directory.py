@@ -13,6 +13,7 @@ from jaxsym.training.checkpoints import Checkpoints
 from jaxsym.training.config import Config
 from jaxsym.training.experiment import Experiment
 from jaxsym.training.manifest import Manifest
+from jaxsym.training.products import Products, read_products, write_products
 from jaxsym.training.records import Records
 from jaxsym.training.weights import Arrays
 
@@ -28,7 +29,9 @@ class RunDirectory:
     self.records = Records(path)
 
   @contextlib.contextmanager
-  def claimed(self, experiment: Experiment, manifest: Manifest) -> Iterator[None]:
+  def claimed(
+    self, experiment: Experiment, manifest: Manifest, products: Products
+  ) -> Iterator[None]:
     """Holds the directory for training `experiment`, creating it if it is new."""
     with try_lock(self.path / ".lock") as held:
       if not held:
@@ -38,8 +41,17 @@ class RunDirectory:
       elif self.records.metrics_file.exists() or (self.path / "checkpoints").exists():
         raise UserError(f"{self.path} holds results but no {manifests.FILE_NAME}. Use another.")
       else:
+        write_products(self.path, products)
         manifest.write(self.path)
       yield
+
+  def products(self, experiment: Experiment, manifest: Manifest) -> Products:
+    """Returns those of an earlier start of this experiment, if any. `claimed` reports any other."""
+    try:
+      self._check_same(experiment, manifest)
+      return read_products(self.path)
+    except UserError:
+      return {}
 
   def _check_same(self, experiment: Experiment, manifest: Manifest) -> None:
     stored = Manifest.read(self.path)

@@ -18,6 +18,7 @@ from jaxsym.files.errors import UserError
 from jaxsym.training import devices
 from jaxsym.training.blueprint import Blueprint, weights_of
 from jaxsym.training.experiment import Experiment, Loss
+from jaxsym.training.products import Products
 from jaxsym.training.weights import leaf_name
 
 _log = logging.getLogger(__name__)
@@ -64,15 +65,15 @@ class Stepper:
     dispatch_pack: The same for several seeds at once, with a list for each argument and result.
   """
 
-  def __init__(self, experiment: Experiment) -> None:
+  def __init__(self, experiment: Experiment, products: Products | None = None) -> None:
     self._experiment = experiment
-    self.blueprint = Blueprint(experiment)
+    self.blueprint = Blueprint(experiment, products)
     training = experiment.training
     scales = jax.tree.map_with_path(
       lambda path, _: experiment.rate_scale(leaf_name(path)), self.blueprint.shapes
     )
     self._optimiser = training.optimiser.build(training.steps, scales)
-    self.initial_weights = jax.jit(lambda key: weights_of(experiment.build_model(nnx.Rngs(key))))
+    self.initial_weights = jax.jit(lambda key: weights_of(self.blueprint.build(nnx.Rngs(key))))
     self.initialise = devices.compiled(self._initialise, training.precision)
     self.dispatch, self.dispatch_pack = (
       devices.compiled(each, training.precision, donate_argnums=0, out_shardings=devices.whole())

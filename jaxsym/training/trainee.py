@@ -15,6 +15,7 @@ from jaxsym.training import devices, hosts
 from jaxsym.training.checkpoints import Progress
 from jaxsym.training.experiment import Experiment, stream_key
 from jaxsym.training.manifest import Manifest
+from jaxsym.training.products import Products
 from jaxsym.training.records import Ending
 from jaxsym.training.run_directory import RunDirectory
 from jaxsym.training.step import Dispatch, Dispatched, Stepper, TrainState
@@ -28,12 +29,19 @@ _SECONDS_BETWEEN_APPENDS = 2
 _log = logging.getLogger(__name__)
 
 
+class Start(NamedTuple):
+  """What a new run takes from a trained model."""
+
+  weights: Arrays
+  products: Products
+
+
 class Job(NamedTuple):
   """What to train, and where. `preset` is only recorded."""
 
   experiment: Experiment
   run: RunDirectory
-  initial_weights: Arrays | None = None
+  start: Start | None = None
   preset: str | None = None
 
 
@@ -45,18 +53,18 @@ class Trainee:
   """
 
   def __init__(self, job: Job) -> None:
-    self._experiment, self._run, initial, preset = job
-    self.stepper = stepper = Stepper(job.experiment)
-    self.progress = Progress()
+    experiment, self._run, start, preset = job
+    self._experiment, data = experiment, experiment.load_data()
+    origin = None if start is None else checksum(start.weights)
+    manifest = Manifest.of(experiment, preset, 0, origin, devices.describe_environment())
+    began = time.monotonic()
+    inherited = self._run.products(experiment, manifest) if start is None else start.products
+    self._products = inherited or experiment.make_products(data)
+    self.stepper = stepper = Stepper(experiment, self._products)
+    self._data = experiment.encode_data(data, stepper.blueprint.model(stepper.blueprint.shapes))
+    self._manifest = dataclasses.replace(manifest, parameters=stepper.blueprint.parameters)
+    self.progress = Progress(seconds=time.monotonic() - began)
     self.shown: dict[str, float] = {}
-    self._data = job.experiment.load_data()
-    self._manifest = Manifest.of(
-      job.experiment,
-      preset,
-      stepper.blueprint.parameters,
-      None if initial is None else checksum(initial),
-      devices.describe_environment(),
-    )
     self._saved: Progress | None = None
     self._unwritten: list[dict[str, Any]] = []
     self._saved_at = self._clock = time.monotonic()
@@ -64,10 +72,10 @@ class Trainee:
 
     seed = job.experiment.seed
     self._key = stream_key(seed, "steps")
-    if initial is None:
+    if start is None:
       weights = stepper.initial_weights(stream_key(seed, "weights"))
     else:
-      weights = from_arrays(stepper.blueprint.shapes, initial, "The model to start from")
+      weights = from_arrays(stepper.blueprint.shapes, start.weights, "The model to start from")
     fed = self._feed(weights, None, range(1))
     self._state = devices.replicate(stepper.initialise(weights, fed, stream_key(seed, "carry")))
 
@@ -76,7 +84,7 @@ class Trainee:
     run = self._run
 
     def claim() -> list[int]:
-      stack.enter_context(run.claimed(self._experiment, self._manifest))
+      stack.enter_context(run.claimed(self._experiment, self._manifest, self._products))
       return run.checkpoints.steps()
 
     if steps := hosts.on_leader(claim):

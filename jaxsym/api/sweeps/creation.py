@@ -97,7 +97,7 @@ def create_evaluation_sweep(
   for model in [models] if isinstance(models, str | os.PathLike) else models:
     for one in saved_steps(model) if step == "all" else [step]:
       loaded = load(model, one, plugins=plugins)
-      loaded.experiment.check_request(request)
+      loaded.decoding(request.beam).check_request(request)
       current = draft.add_sources(loaded.experiment)
       described = dataclasses.replace(loaded.manifest, sources=current)
       weights = draft.add(loaded)
@@ -132,11 +132,13 @@ class _Draft:
   def describe(self, experiment: Experiment, preset: str, start: Model | None) -> Manifest:
     """Checks an experiment, and returns its manifest with the sweep's own copy of its data."""
     self.add_sources(experiment)
-    experiment.load_data()
-    blueprint = Blueprint(experiment)
-    if start is not None:
-      from_arrays(blueprint.shapes, start.weights(), "The model to start from")
-    origin = None if start is None else checksum(start.weights())
+    data, origin = experiment.load_data(), None
+    if start is None:
+      blueprint = Blueprint(experiment, experiment.make_products(data))
+    else:
+      weights, products = start.start_of(experiment)
+      blueprint, origin = Blueprint(experiment, products), checksum(weights)
+      from_arrays(blueprint.shapes, weights, "The model to start from")
     described = Manifest.of(experiment, preset, blueprint.parameters, origin, environment={})
     moved = described.experiment | {"data": self.add_data(experiment.data)}
     return dataclasses.replace(described, experiment=moved)
@@ -200,5 +202,6 @@ class _Draft:
 
 def _identity(entry: Entry) -> str:
   stored = entry.manifest
-  decisive = [stored.preset, stored.experiment, stored.sources, entry.weights, entry.request]
+  asked = {name: value for name, value in (entry.request or {}).items() if value is not None}
+  decisive = [stored.preset, stored.experiment, stored.sources, entry.weights, asked]
   return json.dumps(decisive, sort_keys=True)

@@ -116,8 +116,8 @@ def _job(sweep: Sweep, index: int) -> Job:
     raise UserError(f"{changed[0]} has changed since the sweep was created. Create a new sweep.")
   if experiment.data is not None:
     experiment = experiment.replace(data=os.path.abspath(sweep.path / experiment.data))
-  initial = None if entry.weights is None else load(sweep.path / entry.weights).weights()
-  return Job(experiment, RunDirectory(sweep.workdir(index)), initial, entry.manifest.preset)
+  start = None if entry.weights is None else load(sweep.path / entry.weights).start_of(experiment)
+  return Job(experiment, RunDirectory(sweep.workdir(index)), start, entry.manifest.preset)
 
 
 def _evaluate(sweep: Sweep, index: int) -> None:

@@ -83,7 +83,7 @@ class Thinking(Experiment):
         f" loss.iterations={depth}."
       )
 
-  def build_model(self, rngs: nnx.Rngs) -> Thinker:
+  def build_model(self, rngs: nnx.Rngs, **products: Any) -> Thinker:
     return Thinker(self.model, self.task.rank, self.task.channels, rngs)
 
   def load_data(self) -> Examples | None:
@@ -257,7 +257,7 @@ class Thinking(Experiment):
     return solving.solve(self.task, self.inference(model), problems, _checked(iterations))
 
   def draw_solutions(
-    self, problems: Sequence[Any], solutions: Sequence[Solution], path: Path
+    self, model: Thinker, problems: Sequence[Any], solutions: Sequence[Solution], path: Path
   ) -> None:
     self.task.draw(problems, solutions, path)
 

@@ -1,0 +1,29 @@
+"""What the tests of every preset need to know about sequence models."""
+
+import jax
+
+from jaxsym.studies.translation import translator
+from jaxsym.studies.translation.networks import Recurrent, Transformer
+
+PAIRS = "a\tA\nb\tB\na x\tA A\nb x\tB B\na y b\tB A\nb y a x\tA A B\n"
+
+
+def shrink(experiment, folder):
+  (folder / "pairs.txt").write_text(PAIRS)
+  small = {"data": str(folder / "pairs.txt"), "model.width": 4, "max_length": 4}
+  if isinstance(experiment.model, Recurrent | Transformer):
+    small["model.layers"] = 1
+  return experiment.override(small)
+
+
+def forget_programs():
+  translator._program.cache_clear()
+
+
+def outputs_with_and_without_padding(experiment, model):
+  def losses(count, width):
+    source = model.sources.encode(["bya", "a", "axxyb"][:count], width)
+    target = model.targets.encode(["AB", "AAAAB", "B"][:count], width)
+    return jax.jit(lambda network: network.teach(source, target).losses[0, :3])(model.network)
+
+  return losses(1, None), losses(3, 7)
