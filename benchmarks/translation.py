@@ -6,7 +6,6 @@
 import functools
 import itertools
 import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -19,7 +18,6 @@ from absl import app, flags
 
 import jaxsym
 from benchmarks.harness import Job, elsewhere, race, speed_ups
-from jaxsym.files.downloads import data_folder
 from jaxsym.files.tables import text_table
 
 FLAGS = flags.FLAGS
@@ -53,11 +51,12 @@ def _prepared(preset: str, settings: dict[str, Any]) -> tuple[Any, Any, Any, Any
 def jaxsym_training(settings: dict[str, Any]) -> Job:
   import jax
 
+  from jaxsym.training import devices
   from jaxsym.training.blueprint import weights_of
 
   experiment, stepper, model, data = _prepared("scan_lstm", settings)
   key, fed = jax.random.key(0), experiment.feed(data, model, None, range(STEPS))
-  state = stepper.initialise(weights_of(model), fed, key)
+  state = devices.replicate(stepper.initialise(weights_of(model), fed, key))
 
   def run() -> None:
     nonlocal state
@@ -184,19 +183,20 @@ def beam(folder: Path) -> Iterator[Row]:
 
 
 def _jaxsym_fit(run: Path) -> tuple[float, int, float]:
-  """Times the whole command, with an empty compilation cache, and then scores its result."""
-  command = ["train", "--preset=scan_lstm", f"--workdir={run}", "--set=task.split=simple"]
-  cold = os.environ | {"XDG_CACHE_HOME": str(run.parent / "cache")}
-  start = time.perf_counter()
-  subprocess.run(
-    [sys.executable, "-m", "jaxsym", *command],
-    env=cold | {"JAXSYM_DATA": str(data_folder())},
-    check=True,
-    capture_output=True,
-  )
-  seconds, model = time.perf_counter() - start, jaxsym.load(run)
-  examples = model.experiment.training.steps * model.experiment.training.batch_size
-  return seconds, examples, jaxsym.report(run).rows[0]["accuracy"]
+  """Finds the first checkpoint that reaches the goal. Compiling, from an empty cache, is timed."""
+  import jax
+
+  from jaxsym.training.records import Records
+
+  jax.config.update("jax_compilation_cache_dir", str(run.parent / "cache"))
+  settings = {"task.split": "simple", "training.keep": "all", "training.validate_every": 250}
+  training = jaxsym.train("scan_lstm", run, overrides=settings).model.experiment.training
+  for row in Records(run).metrics():
+    if "validation_score" in row:
+      accuracy = jaxsym.load(run, row["step"]).evaluate().rows[0]["accuracy"]
+      if accuracy >= GOAL:
+        break
+  return row["seconds"], row["step"] * training.batch_size, accuracy
 
 
 def _torch_fit() -> tuple[float, int, float]:

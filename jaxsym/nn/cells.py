@@ -118,5 +118,5 @@ class Stack(nnx.Module):
 
 
 def _sigmoid(values: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
-  # XLA's CPU compiler fuses a tanh with its neighbours, but not the division in a logistic.
+  # One tanh, in the place of an exponential and a division.
   return 0.5 * jnp.tanh(0.5 * values) + 0.5
