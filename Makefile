@@ -33,6 +33,7 @@ benchmark: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.mazes
 	$(BIN)/python -m benchmarks.trainer
 	$(BIN)/python -m benchmarks.translation
+	$(BIN)/python -m benchmarks.pointers
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

@@ -5,7 +5,7 @@ others go step by step. A batch is padded only to its own longest sequence, and 
 drops each source as soon as it is done.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -102,34 +102,7 @@ class EncoderDecoder(nn.Module):
   def search(self, source: Tensor, lengths: Tensor, width: int, max_length: int) -> Tensor:
     """Returns the best hypothesis of each source, padded with `END`."""
     memory, state = self.encode(source[:, : int(lengths.max())], lengths)
-    state = [part.repeat_interleave(width, 0) for part in state]
-    results = source.new_full((len(source), max_length), END)
-    active = torch.arange(len(source), device=source.device)
-    tokens = source.new_full((len(source) * width, 1), END)
-    scores = torch.full((len(source), width), -torch.inf, device=source.device)
-    scores[:, 0] = 0
-    only_end = torch.full((self.output.out_features,), -torch.inf, device=source.device)
-    only_end[END] = 0
-    for position in range(max_length):
-      logits, state = self.step(memory, state, tokens[:, -1])
-      gains = logits.log_softmax(1)
-      if position:
-        gains = torch.where(tokens[:, -1:] == END, only_end, gains)
-      scores, best = (scores.view(-1, 1) + gains).view(len(active), -1).topk(width)
-      rows = best // len(only_end) + width * torch.arange(len(active), device=best.device)[:, None]
-      chosen = best % len(only_end)
-      done = (chosen[:, 0] == END) | (position + 1 == max_length)
-      if done.any():
-        finished = torch.cat([tokens[rows[done, 0], 1:], chosen[done, :1]], 1)
-        results[active[done], : position + 1] = finished
-        active, scores, rows, chosen, *memory = (
-          each[~done] for each in (active, scores, rows, chosen, *memory)
-        )
-        if not len(active):
-          break
-      tokens = torch.cat([tokens[rows.flatten()], chosen.view(-1, 1)], 1)
-      state = [part.index_select(0, rows.flatten()) for part in state]
-    return results
+    return beam_search(self.step, memory, state, width, max_length)
 
   def _context(self, memory: list[Tensor], query: Tensor) -> Tensor:
     keys, values, mask = memory
@@ -142,6 +115,43 @@ class EncoderDecoder(nn.Module):
 
   def _dropout(self, values: Tensor) -> Tensor:
     return functional.dropout(values, self.settings.dropout, self.training)
+
+
+def beam_search(
+  step: Callable[..., tuple[Tensor, State]],
+  memory: list[Tensor],
+  state: State,
+  width: int,
+  max_length: int,
+) -> Tensor:
+  count, device = len(state[0]), state[0].device
+  state = [part.repeat_interleave(width, 0) for part in state]
+  results = torch.full((count, max_length), END, device=device)
+  active = torch.arange(count, device=device)
+  tokens = torch.full((count * width, 1), END, device=device)
+  scores = torch.full((count, width), -torch.inf, device=device)
+  scores[:, 0] = 0
+  for position in range(max_length):
+    logits, state = step(memory, state, tokens[:, -1])
+    gains = logits.log_softmax(1)
+    if position:
+      only_end = torch.where(torch.arange(gains.shape[1], device=device) == END, 0, -torch.inf)
+      gains = torch.where(tokens[:, -1:] == END, only_end, gains)
+    scores, best = (scores.view(-1, 1) + gains).view(len(active), -1).topk(width)
+    rows = best // gains.shape[1] + width * torch.arange(len(active), device=best.device)[:, None]
+    chosen = best % gains.shape[1]
+    done = (chosen[:, 0] == END) | (position + 1 == max_length)
+    if done.any():
+      finished = torch.cat([tokens[rows[done, 0], 1:], chosen[done, :1]], 1)
+      results[active[done], : position + 1] = finished
+      active, scores, rows, chosen, *memory = (
+        each[~done] for each in (active, scores, rows, chosen, *memory)
+      )
+      if not len(active):
+        break
+    tokens = torch.cat([tokens[rows.flatten()], chosen.view(-1, 1)], 1)
+    state = [part.index_select(0, rows.flatten()) for part in state]
+  return results
 
 
 def renamed(weights: Mapping[str, Any]) -> dict[str, Tensor]:

@@ -13,10 +13,11 @@ from jaxsym.training import devices, trainer
 from jaxsym.training.run_directory import RunDirectory
 from jaxsym.training.trainee import Job
 from tests.helpers import final_state, losses
+from tests.pointers import contract as pointers
 from tests.thinking import contract as thinking
 from tests.translation import contract as translation
 
-STUDIES = {"thinking": thinking, "translation": translation}
+STUDIES = {"thinking": thinking, "translation": translation, "pointers": pointers}
 
 TRAINING = {
   "training.steps": 7,

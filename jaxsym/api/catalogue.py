@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from jaxsym.files.downloads import RemoteFile
 from jaxsym.files.errors import UserError, unknown_name
-from jaxsym.studies import Published, thinking, translation
+from jaxsym.studies import Published, pointers, thinking, translation
 
 if TYPE_CHECKING:
   from jaxsym.training.experiment import Experiment
@@ -23,7 +23,11 @@ if TYPE_CHECKING:
 Builder = TypeVar("Builder", bound=Callable[[], "Experiment"])
 Plugins = Iterable[str | os.PathLike[str]]
 
-_STUDIES: dict[str, ModuleType] = {"thinking": thinking, "translation": translation}
+_STUDIES: dict[str, ModuleType] = {
+  "thinking": thinking,
+  "translation": translation,
+  "pointers": pointers,
+}
 _user_presets: dict[str, Callable[[], "Experiment"]] = {}
 
 

@@ -5,10 +5,11 @@ a long answer keeps no short one waiting.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import pydantic
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
 
@@ -20,6 +21,10 @@ from jaxsym.encoding.sequences import END
 Step = Callable[
   [PyTree, PyTree, Int[Array, " row"], Int[Array, " row"]], tuple[Float[Array, "row token"], PyTree]
 ]
+BeamWidth = Annotated[int, pydantic.Field(gt=0, le=1024)]
+
+# Hypotheses at work at once on a CPU: enough for fast products, and few enough to stay in cache.
+_CPU_ROWS = 64
 
 
 class Decoded(NamedTuple):
@@ -29,11 +34,13 @@ class Decoded(NamedTuple):
     tokens: Padded with `END`.
     scores: Log-probabilities. Minus infinity marks a hypothesis that does not exist.
     ended: Whether it exists and chose `END`, rather than being stopped.
+    reports: What `report` made of its last state, which has read all tokens but the last.
   """
 
   tokens: Int[Array, "batch beam position"]
   scores: Float[Array, "batch beam"]
   ended: Bool[Array, "batch beam"]
+  reports: PyTree = None
 
 
 class _Slots(NamedTuple):
@@ -41,6 +48,11 @@ class _Slots(NamedTuple):
   positions: Int[Array, " slot"]
   state: PyTree
   found: Decoded
+
+
+def slots_for(width: int) -> int | None:
+  """Returns a good number of slots for this device."""
+  return max(1, _CPU_ROWS // width) if jax.default_backend() == "cpu" else None
 
 
 def decode(
@@ -55,6 +67,7 @@ def decode(
   key: PRNGKeyArray | None = None,
   count: Int[Array, ""] | int | None = None,
   slots: int | None = None,
+  report: Callable[[PyTree], PyTree] = lambda state: None,
 ) -> Decoded:
   """Decodes until every problem is done. It works under `jax.jit`.
 
@@ -69,6 +82,7 @@ def decode(
     key: Makes the hypotheses independent samples, in the place of a beam.
     count: How many problems are real. The rest are padding, and cost nothing.
     slots: Problems at work at once; by default all. It changes only speed and memory.
+    report: Picks what to return of one hypothesis's state.
   """
   batch = len(jax.tree.leaves(state)[0])
   keep, slots = keep or width, min(slots or batch, batch)
@@ -85,6 +99,10 @@ def decode(
     over = (now.found.ended | jnp.isneginf(now.found.scores))[:, :keep].all(axis=1)
     return (now.problems < count) & (over | (now.positions == max_length))
 
+  def outcome(now: _Slots) -> Decoded:
+    found = now.found._replace(reports=jax.vmap(jax.vmap(report))(now.state))
+    return jax.tree.map(lambda leaf: leaf[:, :keep], found)
+
   def work(loop: tuple[_Slots, Decoded]) -> tuple[_Slots, Decoded]:
     now, results = loop
     fixed, forced = jax.tree.map(lambda leaf: leaf[now.problems], (context, lengths))
@@ -94,13 +112,14 @@ def decode(
     leaving = done(now)
     places = jnp.where(leaving, now.problems, batch)
     results = jax.tree.map(
-      lambda whole, part: whole.at[places].set(part[:, :keep], mode="drop"), results, now.found
+      lambda whole, part: whole.at[places].set(part, mode="drop"), results, outcome(now)
     )
     entering = enter(now.problems.max() + jnp.cumsum(leaving))
     return jax.tree.map(lambda *both: _by_slot(leaving, *both), entering, now), results
 
   context, state, lengths = jax.tree.map(jnp.asarray, (context, state, lengths))
-  start = enter(jnp.arange(slots)), _tiled(jax.tree.map(lambda leaf: leaf[:keep], empty), batch)
+  first = enter(jnp.arange(slots))
+  start = first, _tiled(jax.tree.map(lambda leaf: leaf[0], outcome(first)), batch)
   return lax.while_loop(lambda loop: (loop[0].problems < count).any(), work, start)[1]
 
 
@@ -108,7 +127,7 @@ def _extend(
   step: Step, context: PyTree, forced: Array | None, key: PRNGKeyArray | None, now: _Slots
 ) -> _Slots:
   """Adds one token to every hypothesis. One that has ended adds `END`, at no cost."""
-  tokens, scores, ended = now.found
+  tokens, scores, ended, _ = now.found
   slots, width, max_length = tokens.shape
   slot, positions = jnp.arange(slots), now.positions
   # At position 0 this is the last column, which still holds END.

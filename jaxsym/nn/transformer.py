@@ -40,11 +40,15 @@ class MultiHeadAttention(nnx.Module):
     return KeysAndValues(*map(self._by_head, jnp.split(self.key_and_value(vectors), 2, axis=-1)))
 
   def __call__(
-    self, vectors: Vectors, memory: KeysAndValues, visible: Bool[Array, "#batch #query key"]
+    self,
+    vectors: Vectors,
+    memory: KeysAndValues,
+    visible: Bool[Array, "#batch #query key"],
+    bias: Float[Array, "batch head query key"] | float = 0,
   ) -> tuple[Vectors, Float[Array, "batch query key"]]:
     """Also returns the heads' mean weights. Several rows side by side may share one memory."""
     queries = self._by_head(self.query(vectors).reshape(len(memory.keys), -1, vectors.shape[-1]))
-    scores = queries @ memory.keys.swapaxes(2, 3) * queries.shape[-1] ** -0.5
+    scores = queries @ memory.keys.swapaxes(2, 3) * queries.shape[-1] ** -0.5 + bias
     weights = jax.nn.softmax(jnp.where(visible[:, None], scores, IGNORED))
     mixed = (weights @ memory.values).swapaxes(1, 2).reshape(vectors.shape)
     return self.output(mixed), weights.mean(axis=1)
@@ -72,6 +76,7 @@ class Block(nnx.Module):
     source: tuple[KeysAndValues, Bool[Array, "batch 1 source"]] | None = None,
     seeds: Seeds = None,
     remember: Callable[[KeysAndValues], KeysAndValues] = lambda new: new,
+    bias: Float[Array, "batch head query key"] | float = 0,
   ) -> tuple[Vectors, KeysAndValues, Float[Array, "batch query key"]]:
     """Also returns its own memory, which `remember` may extend, and its last attention weights."""
 
@@ -80,7 +85,7 @@ class Block(nnx.Module):
 
     normal = self.norms[0](vectors)
     memory = remember(self.own.memorise(normal))
-    change, weights = self.own(normal, memory, visible)
+    change, weights = self.own(normal, memory, visible, bias)
     vectors = added(change, 0)
     if self.cross is not None and source is not None:
       change, weights = self.cross(self.norms[1](vectors), *source)

@@ -59,11 +59,17 @@ def gather(tree: PyTree) -> PyTree:
   return multihost_utils.process_allgather(tree, tiled=True)
 
 
-def on_each(function: Callable[[PyTree, PyTree], PyTree]) -> Callable[[PyTree, PyTree], PyTree]:
-  """Has each device apply `function(model, batch)` to its own share of a scattered batch."""
-  parts = split().spec
+def on_each(function: Callable[[PyTree, PyTree, jax.Array], PyTree]) -> Callable[..., PyTree]:
+  """Has each device apply `function(model, batch, count)` to its share of a scattered batch.
+
+  The result takes a mask of the real examples, which come first, in the place of their count.
+  """
   return jax.shard_map(
-    function, mesh=split().mesh, in_specs=(PartitionSpec(), parts), out_specs=parts, check_vma=False
+    lambda model, batch, real: function(model, batch, real.sum()),
+    mesh=split().mesh,
+    in_specs=(PartitionSpec(), split().spec, split().spec),
+    out_specs=split().spec,
+    check_vma=False,
   )
 
 

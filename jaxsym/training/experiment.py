@@ -81,13 +81,23 @@ class Evaluation:
 
   Attributes:
     rows: One JSON object per size or split, each with `accuracy` as a fraction.
+    fractions: Any other fields that tables show as percentages.
   """
 
   rows: list[dict[str, Any]]
+  fractions: tuple[str, ...] = dataclasses.field(default=(), kw_only=True)
 
   def table(self) -> list[dict[str, Any]]:
     """Returns the rows as people should see them."""
-    return self.rows
+
+    def shown(name: str, value: Any) -> tuple[str, Any]:
+      if name in ("accuracy", *self.fractions):
+        # Only a perfect score shows as 100.
+        percent = None if value is None else min(100 * value, 99.99) if value < 1 else 100 * value
+        return f"{name} %", None if percent is None else f"{percent:.2f}"
+      return name, f"{value:.5g}" if isinstance(value, float) else value
+
+    return [dict(shown(*item) for item in row.items()) for row in self.rows]
 
   def save_details(self, folder: Path) -> None:
     """Writes figures and the numbers behind them."""

@@ -33,17 +33,6 @@ class Scores(Evaluation):
 
   files: dict[str, str] = dataclasses.field(default_factory=dict)
 
-  def table(self) -> list[Row]:
-    fractions = ("accuracy", "parsed", "search_errors", "bleu")
-    quiet = [name for name in ("unscorable", "cut_off") if not any(r.get(name) for r in self.rows)]
-
-    def shown(name: str, value: Any) -> tuple[str, Any]:
-      if name in fractions and value is not None:
-        return f"{name} %", f"{min(100 * value, 99.99) if value < 1 else 100:.2f}"
-      return name, f"{value:.2f}" if isinstance(value, float) else value
-
-    return [dict(shown(*item) for item in row.items() if item[0] not in quiet) for row in self.rows]
-
   def save_details(self, folder: Path) -> None:
     for name, text in self.files.items():
       write_text(folder / name, text)

@@ -18,6 +18,8 @@ from jaxsym.files.errors import UserError, unknown_name
 from jaxsym.files.output import json_lines
 from jaxsym.files.text import Line
 from jaxsym.nn import noise
+from jaxsym.nn.decoding import BeamWidth
+from jaxsym.studies.translation import FRACTIONS
 from jaxsym.studies.translation.evaluation import Scores, Test, bleu_metric
 from jaxsym.studies.translation.networks import Network, Recurrent
 from jaxsym.studies.translation.pairs import MAX_TOKENS, Pair, Prompt, read_pairs, read_prompts
@@ -28,8 +30,6 @@ from jaxsym.training.config import Count
 from jaxsym.training.experiment import EvaluationRequest, Experiment, Loss, Solution
 from jaxsym.training.manifest import file_digest
 from jaxsym.training.products import Products
-
-MAX_BEAM = 1024
 
 _log = logging.getLogger(__name__)
 
@@ -56,7 +56,7 @@ class Translation(Experiment):
 
   task: Task = Pairs()
   model: Network = Recurrent()
-  beam: Annotated[Count, pydantic.Field(le=MAX_BEAM)] = 1
+  beam: BeamWidth = 1
   max_length: Annotated[Count, pydantic.Field(le=4 * MAX_TOKENS)] | None = None
   validation_count: Count = 256
 
@@ -132,7 +132,9 @@ class Translation(Experiment):
       if not request.probes:
         rows += [label | row for row in test.overall()]
         mistakes += [label | row for row in test.mistakes()]
-    return Scores(rows, {"mistakes.jsonl": json_lines(mistakes)} if mistakes else {})
+    return Scores(
+      rows, fractions=FRACTIONS, files={"mistakes.jsonl": json_lines(mistakes)} if mistakes else {}
+    )
 
   def _test_sets(self, request: EvaluationRequest) -> list[tuple[dict[str, Any], list[Pair]]]:
     sets: list[tuple[dict[str, Any], list[Pair]]]

@@ -5,24 +5,20 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 from flax import nnx
-from jaxtyping import Bool, Float, PyTree
+from jaxtyping import Array, Float, PyTree
 
 from jaxsym.encoding.padding import bucket
 from jaxsym.encoding.sequences import Sequences, Vocabulary
-from jaxsym.files.progress import passing_bar
-from jaxsym.nn.decoding import decode
+from jaxsym.nn.decoding import decode, slots_for
 from jaxsym.nn.seq2seq import EncoderDecoder
 from jaxsym.studies.translation.pairs import MAX_TOKENS, Pair, Tokens
 from jaxsym.training import devices
+from jaxsym.training.chunks import in_chunks
 from jaxsym.training.devices import Precision
 
-# Problems per device and call: the least that holds them all, or else the last.
 _CHUNKS = (8, 256)
-# Hypotheses at work at once on a CPU: enough for fast products, and few enough to stay in cache.
-_CPU_ROWS = 64
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,7 +41,6 @@ class _Batch(NamedTuple):
   source: Sequences
   target: Sequences | None
   lengths: Any
-  real: Bool[np.ndarray, " batch"]
 
 
 class Translator(nnx.Module):
@@ -83,7 +78,7 @@ class Translator(nnx.Module):
     found = self._run(_program(_decode, self.precision, beam, limit), sources, lengths=lengths)
     return [
       Output(self.targets.decode(tokens[0].tolist()), bool(ended[0]), float(scores[0]))
-      for tokens, scores, ended in found
+      for tokens, scores, ended, _ in found
     ]
 
   def score(self, pairs: Sequence[Pair]) -> Float[np.ndarray, " pair"]:
@@ -103,33 +98,23 @@ class Translator(nnx.Module):
 
   def _run(
     self,
-    program: Callable[[EncoderDecoder, _Batch], PyTree],
+    program: Callable[..., PyTree],
     sources: Sequence[Tokens],
     targets: Sequence[Tokens] | None = None,
     lengths: Sequence[int] | None = None,
   ) -> list[PyTree]:
     """Returns each source's result, in order. Like lengths share a chunk, padded to a bucket."""
-    sizes = [size * jax.device_count() for size in _CHUNKS]
-    size = next((size for size in sizes if size >= len(sources)), sizes[-1])
-    order = np.argsort([len(source) for source in sources], kind="stable")
-    results: list[PyTree] = [None] * len(sources)
-    network = devices.replicate(self.network)
-    with passing_bar("Translating", len(sources)) as bar:
-      for start in range(0, len(sources), size):
-        members = order[start : start + size].tolist()
-        rows = members + members[:1] * (size - len(members))
-        batch = _Batch(
-          _padded(self.sources, [sources[row] for row in rows]),
-          None if targets is None else _padded(self.targets, [targets[row] for row in rows]),
-          None if lengths is None else np.array([lengths[row] for row in rows], np.int32),
-          np.arange(size) < len(members),
-        )
-        found = devices.gather(program(network, devices.scatter(batch)))
-        leaves, structure = jax.tree.flatten(found)
-        for place, member in enumerate(members):
-          results[member] = jax.tree.unflatten(structure, [leaf[place] for leaf in leaves])
-        bar.update(len(members))
-    return results
+
+    def stack(rows: Sequence[int]) -> _Batch:
+      return _Batch(
+        _padded(self.sources, [sources[row] for row in rows]),
+        None if targets is None else _padded(self.targets, [targets[row] for row in rows]),
+        None if lengths is None else np.array([lengths[row] for row in rows], np.int32),
+      )
+
+    order = sorted(range(len(sources)), key=lambda row: len(sources[row]))
+    results = dict(zip(order, in_chunks(program, self.network, order, stack, _CHUNKS), strict=True))
+    return [results[row] for row in range(len(sources))]
 
 
 def _padded(vocabulary: Vocabulary, sequences: Sequence[Tokens]) -> Sequences:
@@ -141,7 +126,9 @@ def _program(function: Callable[..., PyTree], precision: Precision, *settings: i
   return devices.compiled(devices.on_each(functools.partial(function, *settings)), precision)
 
 
-def _decode(beam: int, max_length: int, network: EncoderDecoder, batch: _Batch) -> PyTree:
+def _decode(
+  beam: int, max_length: int, network: EncoderDecoder, batch: _Batch, count: Array
+) -> PyTree:
   return decode(
     network.step,
     *network.encode(batch.source, max_length),
@@ -149,20 +136,20 @@ def _decode(beam: int, max_length: int, network: EncoderDecoder, batch: _Batch) 
     width=beam,
     keep=1,
     lengths=batch.lengths,
-    count=batch.real.sum(),
-    slots=max(1, _CPU_ROWS // beam) if devices.on_cpu() else None,
+    count=count,
+    slots=slots_for(beam),
   )
 
 
-def _score(network: EncoderDecoder, batch: _Batch) -> PyTree:
+def _score(network: EncoderDecoder, batch: _Batch, count: Array) -> PyTree:
   assert batch.target is not None
   return -network.teach(batch.source, batch.target).losses.sum(axis=1)
 
 
-def _attend(network: EncoderDecoder, batch: _Batch) -> PyTree:
+def _attend(network: EncoderDecoder, batch: _Batch, count: Array) -> PyTree:
   assert batch.target is not None
   return network.teach(batch.source, batch.target).weights
 
 
-def _summarise(network: EncoderDecoder, batch: _Batch) -> PyTree:
+def _summarise(network: EncoderDecoder, batch: _Batch, count: Array) -> PyTree:
   return network.summarise(batch.source)

@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+
+from jaxsym import UserError
+from jaxsym.files.text import split_lines
+from jaxsym.studies.pointers.instances import Instance
+from jaxsym.studies.pointers.reading import parse_instances, read_instances
+
+POINTS = [[0, 0.5], [10, -2], [3, 4]]
+TSPLIB = "NAME: t\nTYPE: TSP\nDIMENSION: 3\nEDGE_WEIGHT_TYPE: EUC_2D\nNODE_COORD_SECTION\n1 0 .5\n2 10 -2\n3 3 4\n"
+
+
+def parse(text):
+  return parse_instances(split_lines(text, "f"))
+
+
+@pytest.mark.parametrize(
+  "text",
+  [
+    "0 0.5 10 -2 3 4 output 1 2 3 1 ",
+    "Three points\n\n0 .5 1e1 -2 +3 4 OUTPUT 1 2 3",
+    "0,0.5,10,-2,3,4",
+    "0\t0.5\t10\t-2\t3\t4\toutput\t1\t2\t3",
+    "0 0.5\n10 -2\n\n3 4",
+    "x,y\n0,0.5\n10,-2\n,\n3,4",
+    'Survey of May\n"name";"Y";"X"\na;0,5;0\nb;-2;10\nc;4;3',
+    "east\tnorth\n0\t0.5\n10\t-2\n3\t4",
+    ",x,y\n0,0,0.5\n1,10,-2\n2,3,4",
+    TSPLIB + "EOF",
+    "name : t\nTYPE: TSP (x)\nCOMMENT: a: b\nEDGE_WEIGHT_TYPE : euc_2d\nNODE_COORD_SECTION:\n"
+    "  2  1.0e+01 -2\n 1 0 0.5\n3\t3\t4",
+  ],
+)
+def test_every_form_gives_the_same_points(text):
+  (instance,) = parse(text)
+  assert instance.points.tolist() == POINTS
+
+
+@pytest.mark.parametrize(
+  ("text", "message"),
+  [
+    ("0 0 1 1 2 2\n0 0 1 1 2", "line 2: there are 5 coordinates"),
+    ("0 0 1 nan 2 2", "line 1: a coordinate is nan"),
+    ("nan 0\n1 1\n2 0", "line 1: a coordinate is nan"),
+    ("0 0 1 1 2 2 output 0 1 2", "the index '0' is not one of 1 to 3"),
+    ("x,y\n1,2\n3,four", "line 3: 'four' is not a number"),
+    ("1,2\n3,4,5\n6,7", "line 2: expected 2 columns"),
+    ("1 0 0\n2 1 1\n3 1 0", "needs a heading that names x and y"),
+    ("0 0 " * 5001, "5,001 points"),
+    (TSPLIB.replace("EUC_2D", "GEO"), "line 4: GEO is not a straight distance"),
+    (TSPLIB.replace("EUC_2D", "EXPLICIT"), "EXPLICIT is not"),
+    (TSPLIB.replace(": TSP", ": CVRP"), "the type is CVRP"),
+    (TSPLIB.replace("3 3 4\n", ""), "DIMENSION is 3, but 2 cities"),
+    (TSPLIB.replace("3 3 4", "2 3 4"), "line 8: expected a new city"),
+  ],
+)
+def test_a_bad_file_names_its_line_and_cause(text, message):
+  with pytest.raises(UserError, match=message):
+    parse(text)
+
+
+def test_lengths_are_rounded_edge_by_edge_as_tsplib_does():
+  points = np.array([[0, 0], [2.5, 0], [2.5, 6.2]])  # Edges of 2.5, 6.2 and 6.685.
+  lengths = [Instance(points, metric=m).length(np.arange(3)) for m in ("EUC_2D", "CEIL_2D", "ATT")]
+  assert lengths == [3 + 6 + 7, 3 + 7 + 7, 1 + 2 + 3]
+
+
+def test_an_archive_gives_points_and_optima(tmp_path):
+  np.savez(tmp_path / "a.npz", coords=[POINTS], length=[7])
+  (instance,) = read_instances(tmp_path / "a.npz")
+  assert (instance.points.tolist(), instance.optimum) == (POINTS, 7)
+  np.savez(tmp_path / "a.npz", coords=POINTS)
+  with pytest.raises(UserError, match="must hold finite `coords`"):
+    read_instances(tmp_path / "a.npz")
