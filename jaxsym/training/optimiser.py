@@ -33,6 +33,15 @@ class Cosine(Schedule):
     return warmup * (1 + jnp.cos(jnp.pi * done / steps)) / 2
 
 
+class Exponential(Schedule):
+  """Falls by a steady ratio, to `end` at the last step. It suits fits that need many digits."""
+
+  end: Positive = 1e-3
+
+  def factor(self, step: Int[Array, ""], steps: int) -> Float[Array, ""]:
+    return self.end ** (step.astype(jnp.float32) / steps)
+
+
 class Epochs(Schedule):
   """Changes once per epoch: an exponential warm-up, then a tenfold drop at each listed epoch."""
 

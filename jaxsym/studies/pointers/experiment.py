@@ -27,6 +27,7 @@ from jaxsym.studies.pointers.instances import (
   Instance,
   Points,
   first_copies,
+  near_arc,
   normalised,
   stack,
 )
@@ -99,11 +100,7 @@ class Pointing(Experiment):
 
   def encode_data(self, data: list[Instance] | None, model: Any) -> Batch:
     task, groups = self.task, collections.defaultdict(list)
-    sizes = range(task.smallest, task.largest + 1)
-    each = -(-self.pool // len(sizes))
-    for instance in data or (
-      one for n in sizes for one in _generated("training", self.seed, n, each)
-    ):
+    for instance in data or self._pool():
       groups[len(instance.points)].append(instance)
     _log.info("Labelling %s instances.", f"{sum(map(len, groups.values())):,}")
     sets, labels = [], []
@@ -112,6 +109,13 @@ class Pointing(Experiment):
       sets += units
       labels += task.labels_of(members, units)
     return stack(sets, max(groups), labels, task.room(max(groups)))
+
+  def _pool(self) -> Iterator[Instance]:
+    sizes = range(self.task.smallest, self.task.largest + 1)
+    count = -(-self.pool // len(sizes))
+    for size in sizes:
+      for at, instance in enumerate(_generated("training", self.seed, size, count)):
+        yield Instance(near_arc(instance.points)) if at < self.task.arcs * count else instance
 
   def feed(self, data: Batch, model: Any, carry: PyTree, steps: range) -> PyTree:
     rows = batches_by_length(np.asarray(data.sizes), self.training.batch_size, self.seed, steps)

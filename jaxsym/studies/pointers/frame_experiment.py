@@ -36,6 +36,10 @@ class FramePointing(Pointing):
   def build_model(self, rngs: nnx.Rngs, **products: Any) -> FramePointer:
     return FramePointer(self.model, rngs)
 
+  def rate_scale(self, weight_name: str) -> float:
+    # Where there is one exact answer, the logits must grow by orders of magnitude.
+    return 10.0 if weight_name == "sharpness" and not self.task.walk.restarts else 1.0
+
   def varied(self, probe: str) -> Self:
     return super().varied(probe).replace(starts=1)
 

@@ -23,12 +23,13 @@ class Frames(Config):
   """The settings of a `FramePointer`.
 
   Attributes:
+    width: That of the hidden layers. With none, a score is linear in the inputs.
     bearings: Whether directions come as angles too, besides unit vectors.
     view: If set, it sees only this many nearest points, and sees distances too.
     layers: Attention layers among the points in view. With none, each point is scored alone.
   """
 
-  width: Count = 32
+  width: Natural = 32
   bearings: bool = True
   view: Count | None = None
   layers: Natural = 0
@@ -40,16 +41,18 @@ class FramePointer(nnx.Module):
     inputs = (
       _DIRECTION_INPUTS + _BEARING_INPUTS * self.bearings + _DISTANCE_INPUTS * bool(self.view)
     )
-    heads = next(n for n in range(max(1, width // _HEAD_WIDTH), 0, -1) if width % n == 0)
-    self.embed = linear(inputs, width, rngs)
-    blocks = [Block(width, heads, 2 * width, 0, False, rngs) for _ in range(settings.layers)]
-    self.blocks = nnx.List(blocks)
-    # How fast each head's attention fades with distance, as a logarithm.
-    self.fading = nnx.Param(jnp.tile(jnp.linspace(0.0, 2.0, heads), (max(1, len(blocks)), 1)))
-    self.gate, self.output = (
-      linear(width if blocks else inputs, width, rngs),
-      linear(width, 1, rngs),
-    )
+    self.linear = not width
+    if width:
+      heads = next(n for n in range(max(1, width // _HEAD_WIDTH), 0, -1) if width % n == 0)
+      self.embed = linear(inputs, width, rngs)
+      blocks = [Block(width, heads, 2 * width, 0, False, rngs) for _ in range(settings.layers)]
+      self.blocks = nnx.List(blocks)
+      # How fast each head's attention fades with distance, as a logarithm.
+      self.fading = nnx.Param(jnp.tile(jnp.linspace(0.0, 2.0, heads), (max(1, len(blocks)), 1)))
+      self.gate, self.output = (
+        linear(width if blocks else inputs, width, rngs),
+        linear(width, 1, rngs),
+      )
     self.direct = linear(inputs, 1, rngs)
     # Near ties need huge logits, which a logarithm reaches in few steps.
     self.sharpness = nnx.Param(jnp.zeros(()))
@@ -80,6 +83,8 @@ class FramePointer(nnx.Module):
     places: Float[Array, "batch item 2"],
     visible: Bool[Array, "batch item"],
   ) -> Float[Array, "batch item"]:
+    if self.linear:
+      return self.direct(inputs)[..., 0] * jnp.exp(self.sharpness[...])
     vectors = self.embed(inputs)
     for block, fading in zip(self.blocks, self.fading[...], strict=False):
       x, y = (side[:, None, :, None] - side[:, None, None] for side in jnp.moveaxis(places, -1, 0))

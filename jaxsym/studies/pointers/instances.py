@@ -71,6 +71,15 @@ def normalised(points: Points) -> Points:
   return (points - low) / (extent or 1)
 
 
+def near_arc(points: Points) -> Points:
+  """Bends uniform points into a thin band along an arc. Their last digits decide its shape."""
+  curve, thinness = points[0] * 1000 % 1
+  angles = 2 * np.pi * 10 ** (-2 * curve**2) * points[:, :1]
+  radii = 1 + 10 ** (-3 * thinness) * np.ptp(angles) / 10 * points[:, 1:]
+  band = radii * np.hstack([np.cos(angles), np.sin(angles)])
+  return ((band - band.min(axis=0)) / np.ptp(band, axis=0).max()).astype(np.float32).astype(float)
+
+
 def first_copies(points: Points) -> Int[np.ndarray, " point"]:
   """Returns, for each point, the place of the first that is equal to it."""
   _, first, groups = np.unique(points @ [1, 1j], return_index=True, return_inverse=True)

@@ -10,33 +10,32 @@ from jaxsym.studies.pointers.task import Task
 from jaxsym.studies.pointers.tours import Tours
 from jaxsym.studies.pointers.triangulations import Delaunay
 from jaxsym.training.experiment import Training
-from jaxsym.training.optimiser import Constant, Optimiser
+from jaxsym.training.optimiser import Constant, Exponential, Optimiser
 
 
-def _training(steps: int, batch_size: int, rate: float, decay: float = 0) -> Training:
-  optimiser = Optimiser(learning_rate=rate, clip=1, weight_decay=decay)
-  every = max(500, steps // 5)
-  return Training(steps=steps, batch_size=batch_size, optimiser=optimiser, validate_every=every)
+def _precisely(steps: int) -> Training:
+  optimiser = Optimiser(learning_rate=3e-2, clip=1, schedule=Exponential(end=1e-3))
+  return Training(steps=steps, batch_size=256, optimiser=optimiser, validate_every=steps // 4)
 
 
 def convex_hull() -> FramePointing:
   """Sees only the direction of each point from the last corner."""
   return FramePointing(
-    task=ConvexHull(),
-    model=Frames(width=8),
-    training=_training(1000, 128, 2e-2),
+    task=ConvexHull(arcs=0.1),
+    model=Frames(width=0),
+    training=_precisely(4000),
     pool=5000,
-    validation=Tests(sizes=(50,), count=500),
-    testing=Tests(sizes=(5, 10, 50, 500)),
+    validation=Tests(sizes=(500,), count=200),
+    testing=Tests(sizes=(5, 10, 50)),
   )
 
 
 def delaunay() -> FramePointing:
   """Sees only the directions of each point from the two ends of an edge."""
   return FramePointing(
-    task=Delaunay(),
-    model=Frames(width=8),
-    training=_training(5000, 256, 2e-2),
+    task=Delaunay(arcs=0.1),
+    model=Frames(width=0),
+    training=_precisely(16_000),
     validation=Tests(sizes=(50,), count=500),
     testing=Tests(sizes=(5, 10, 50)),
   )
@@ -44,10 +43,12 @@ def delaunay() -> FramePointing:
 
 def tsp() -> FramePointing:
   """Sees the nearest unvisited cities, and learns from near-optimal tours of 50."""
+  optimiser = Optimiser(learning_rate=3e-3, clip=1, weight_decay=0.02)
   return FramePointing(
     task=Tours(smallest=50),
     model=Frames(width=48, bearings=False, view=14, layers=3),
-    training=_training(20_000, 128, 3e-3, decay=0.02),
+    training=Training(steps=30_000, batch_size=128, optimiser=optimiser, validate_every=6000),
+    pool=30_000,
     beam=4,
     starts=8,
     validation=Tests(sizes=(50,), count=200),

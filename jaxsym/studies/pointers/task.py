@@ -23,7 +23,7 @@ from jaxsym.studies.pointers.instances import (
   signed_area,
 )
 from jaxsym.studies.pointers.walks import Walk
-from jaxsym.training.config import Config
+from jaxsym.training.config import Config, Fraction
 from jaxsym.training.records import Row
 
 Size = Annotated[int, pydantic.Field(ge=3, le=MAX_POINTS)]
@@ -42,12 +42,18 @@ class Written(NamedTuple):
 
 
 class Task(Config):
-  """Training instances are uniform in the unit square, of `smallest` to `largest` points."""
+  """Training instances are uniform in the unit square, of `smallest` to `largest` points.
+
+  Attributes:
+    arcs: The share that lie near an arc instead. Those are full of near ties, which uniform sets
+      of this size seldom have and large ones often do.
+  """
 
   walk: ClassVar[type[Walk]]
 
   smallest: Size = 5
   largest: Size = 50
+  arcs: Fraction = 0.0
 
   def check(self) -> None:
     if self.smallest > self.largest:
