@@ -11,6 +11,9 @@ from hypothesis import settings
 _CACHE = tempfile.TemporaryDirectory()
 os.environ["XDG_CACHE_HOME"] = os.environ.setdefault("JAXSYM_TEST_CACHE", _CACHE.name)
 
+# Tests spend their time in compiling tiny programs, which this halves.
+os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 

@@ -1,5 +1,6 @@
 """Reading users' text files as numbered lines."""
 
+import io
 import logging
 import os
 import re
@@ -26,8 +27,9 @@ class Line(NamedTuple):
 
 
 def split_lines(text: str, source: str) -> Iterator[Line]:
-  for number, line in enumerate(text.splitlines(), start=1):
-    yield Line(source, number, line)
+  # Unlike `str.splitlines`, this does not break at the rarer separators that prose may hold.
+  for number, line in enumerate(io.StringIO(text, newline=None), start=1):
+    yield Line(source, number, line.removesuffix("\n"))
 
 
 def read_lines(path: str | os.PathLike[str]) -> Iterator[Line]:

@@ -31,7 +31,8 @@ def run(tmp_path_factory):
 def test_three_pairs_train_and_the_rules_are_shown(run, cli, tmp_path):
   (tmp_path / "in.txt").write_text("Skip again\n\nIN: hop again again OUT: ignored\nagain hop\n")
   plot = f"--plot={tmp_path / 'maps.png'}"
-  status, output, _ = cli("solve", f"--model={run}", tmp_path / "in.txt", "--json", plot)
+  status, output, errors = cli("solve", f"--model={run}", tmp_path / "in.txt", "--json", plot)
+  assert "line 4: no rules fit" in errors
   new, nested, unparsed = rows(output)
   assert status == 0 and (tmp_path / "maps.png").stat().st_size
   assert new == {"answer": "S S", "rules": ["[1] again -> [1] [1]", "skip -> S"]}
@@ -43,6 +44,7 @@ def test_three_pairs_train_and_the_rules_are_shown(run, cli, tmp_path):
   ("text", "message"),
   [
     ("hop\nhop leap", "line 2: the model has never seen the word 'leap'"),
+    ("hop\tHOP", "line 1: the tab may part two words, or a pair"),
     ("hop " * 65, "line 1: the input has 65 words, over this model's limit of 64"),
     ("hop " * 513, "line 1: the input has 513 tokens, over the limit of 512"),
   ],

@@ -17,6 +17,9 @@ PAIRS = [(("go", "on"), ("G",)), (("go",), ("G", "H")), (("on",), ("H",))]
     "Some pairs\nSource\tTarget\ngo on\tG\ngo\tG H\non\tH\n",
     'input,output\n"go on",G\n,\ngo, G H\non,H\n',
     "go on;G\ngo;G H\non;H\n",
+    "My pairs,\ntarget_text,input_text\nG,go on,\nG H,go\nH,on",
+    'IN: go on,OUT: G,\n"IN: go","OUT: G H"\nIN: on;OUT: H',
+    '"go on"\t"G"\n"go"\t"G H"\non\tH',
   ],
 )
 def test_a_file_reads_the_same_however_it_was_saved(text, tmp_path):
@@ -55,3 +58,15 @@ def test_a_folder_pairs_up_aligned_files_and_gives_each_part_its_role(tmp_path):
   (tmp_path / "train.tgt").rename(tmp_path / "train.fr")
   with pytest.raises(UserError, match="two whose names say which is which"):
     read_corpus(tmp_path)
+
+
+def test_punctuation_that_is_a_token_stays_one(tmp_path):
+  wanted = [(("a",), ("A",)), (("f", "a", ",", "b", ";"), ("A", ",")), (("a", ",", "b"), ('"',))]
+  for text, count in (
+    ('IN: a OUT: A\nIN: f a , b ; OUT: A ,\nIN: a , b OUT: "', 3),
+    ("a\tA\nf a , b ;\tA ,", 2),
+  ):
+    (tmp_path / "pairs").write_text(text)
+    assert read_pairs(tmp_path / "pairs", "train") == wanted[:count]
+  (tmp_path / "pairs").write_text("a , b;A\u2028B\nb , a;B A")
+  assert read_pairs(tmp_path / "pairs", "train")[0] == (("a", ",", "b"), ("A", "B"))

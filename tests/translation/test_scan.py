@@ -31,7 +31,8 @@ def test_a_split_equals_its_official_files(split, digests):
 
 def test_the_other_splits_have_the_official_sizes_and_do_not_leak():
   sizes = {"opposite_right": (15_225, 4476), "right": (15_225, 4476)}
-  sizes |= {"jump_around_right": (18_528, 1173), "few_shot_1024": (16_249, 1173)}
+  sizes |= {"jump_around_right": (18_528, 1173), "filler_3": (18_528, 1173)}
+  sizes |= {f"few_shot_{2**n}": (15_225 + 2**n, 1173) for n in range(11)}
   sizes |= {f"filler_{n}": (lines, 1173) for n, lines in enumerate((15_225, 16_290, 17_391))}
   lines = (14_671, 14_670, 14_668, 14_670, 14_665, 14_655)
   sizes |= {f"jump_plus_{2**n}": (count, 7706 - 2**n) for n, count in enumerate(lines)}

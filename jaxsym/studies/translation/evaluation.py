@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import functools
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,8 @@ from jaxsym.training.records import Row
 
 _NEIGHBOURS = 5
 _MISTAKES_KEPT = 1000
+
+_log = logging.getLogger(__name__)
 
 
 def bleu_metric() -> Any:
@@ -85,6 +88,10 @@ class Test:
     return float(self._right.mean())
 
   def overall(self) -> Iterator[Row]:
+    for at in np.flatnonzero(~self._readable)[:1]:
+      _log.warning(
+        "Some inputs are unscorable. First, %s.", self._model.fault(self._pairs[at].source)
+      )
     row = _row(self._right) | {
       "unscorable": int((~self._readable).sum()),
       "cut_off": sum(not output.complete for output in self._outputs),

@@ -12,16 +12,25 @@ from jaxsym.files.text import Line, read_lines
 
 MAX_TOKENS = 512
 
+_LINES_SAMPLED = 1000
+_FEW_PAIRS = 20
+
 Tokens = tuple[str, ...]
 Role = Literal["train", "validation", "test"]
 
-_MARKED = re.compile(r"\s*IN:(.*?)(?<![^\s,;])OUT:(.*)", re.IGNORECASE)
-_MARKER = re.compile(r"(?<![^\s,;])(IN|OUT):", re.IGNORECASE)
-_HEADINGS = (
-  {"in", "input", "inputs", "src", "source", "sources", "command", "commands", "question"},
-  {"out", "output", "outputs", "tgt", "trg", "target", "targets", "action", "actions", "answer"},
+# A spreadsheet puts its separator straight before OUT:, and may quote the cells or add empty ones.
+_MARKED = (
+  re.compile(r'\s*"IN:(.*)"[,;\t]"OUT:(.*)"[,;\s]*', re.IGNORECASE),
+  re.compile(r"\s*IN:(.*?)[,;]OUT:(.*?)(?:(?<=\S)[,;]+)?\s*", re.IGNORECASE),
+  re.compile(r"\s*IN:(.*?)(?<!\S)OUT:(.*)", re.IGNORECASE),
 )
-_SIDES = ({"src", "source", "in"}, {"tgt", "trg", "target", "out"})
+_MARKER = re.compile(r'(?<![^\s,;"])(IN|OUT):', re.IGNORECASE)
+# Words that name each side, in a heading or a file's name.
+_SIDES = (
+  {"in", "input", "src", "source", "command", "question", "prompt"},
+  {"out", "output", "tgt", "trg", "target", "action", "answer", "completion"},
+)
+_HEADING_EXTRAS = {"text", "sequence", "token", "sentence", "seq"}
 _ROLES: dict[str, Role] = {
   **dict.fromkeys(("train", "training"), "train"),
   **dict.fromkeys(("dev", "val", "valid", "validation"), "validation"),
@@ -63,12 +72,12 @@ def folder_parts(folder: Path) -> dict[Role | None, list[Path]]:
   with file_errors("read", folder):
     for file in sorted(folder.iterdir()):
       if file.is_file() and not re.match(r"\.|readme|licen[cs]e", file.name, re.IGNORECASE):
-        role = next((_ROLES[word] for word in _words(file) if word in _ROLES), None)
+        role = next((_ROLES[word] for word in _words(file.name) if word in _ROLES), None)
         parts.setdefault(role, []).append(file)
-  if len(parts) > 1:
-    parts.pop(None, None)
+  for file in parts.pop(None, ()) if len(parts) > 1 else ():
+    _log.warning("%s is left out: its name does not say train, validation or test.", file)
   for role, files in parts.items():
-    sides = [[file for file in files if side & {*_words(file)}] for side in _SIDES]
+    sides = [[file for file in files if side & {*_words(file.name)}] for side in _SIDES]
     if len(files) == 2 and [*map(len, sides)] == [1, 1] and sides[0] != sides[1]:
       parts[role] = [sides[0][0], sides[1][0]]
     elif len(files) > 1:
@@ -80,43 +89,69 @@ def folder_parts(folder: Path) -> dict[Role | None, list[Path]]:
 
 
 def read_prompts(lines: Iterable[Line]) -> list[Prompt]:
-  """Reads a source per line. Of a pair, the target is ignored."""
+  """Reads a source per line. Of a marked pair, the target is ignored."""
   prompts = []
   for line in _filled(lines):
-    marked = re.match(r"\s*IN:(.*?)(?:(?<![^\s,;])OUT:|$)", line.text, re.IGNORECASE)
-    prompts.append(Prompt(_tokens(marked[1] if marked else line.text, line, "input"), line))
+    marked = _marked(line.text)
+    if not marked and _tabbed(line.text):
+      raise line.error("the tab may part two words, or a pair. Give inputs alone, parted by spaces")
+    prompts.append(Prompt(_tokens(marked[0] if marked else line.text, line, "input"), line))
   return prompts
 
 
 def _paired(path: Path) -> list[Pair]:
   lines = _filled(read_lines(path))
-  # A title may come first, so the format is that of the line after it.
-  sample = lines[1:3] or lines
-  fitting = [split for split in _FORMATS if sample and all(split(line.text) for line in sample)]
-  fitting += [split for split in _FORMATS if any(split(line.text) for line in lines[:3])]
-  if lines and not fitting:
+  # Marks are never an accident, whereas a sentence may hold a comma.
+  fits = {
+    split: sum(bool(split(line.text)) for line in lines[:_LINES_SAMPLED]) for split in _FORMATS
+  }
+  split = _marked if fits[_marked] else max(fits, key=fits.__getitem__)
+  if lines and not fits[split]:
     raise lines[0].error(
       "this is not 'IN: ... OUT: ...' or two columns. For two line-aligned files, give their folder"
     )
-  rows = [(line, fitting[0](line.text)) for line in lines]
-  for _ in range(2):  # A title, then headings.
-    if len(rows) > 1 and _is_title(*rows[0], rows[1:]):
-      _log.info("%s, line %d: read as a title, and skipped.", path, rows.pop(0)[0].number)
-  pairs = []
+  rows = [(line, split(line.text)) for line in lines]
+  if len(rows) > 1 and _is_title(*rows[0], rows[1:]):
+    _log.warning("%s, line %d: read as a title, and skipped.", path, rows.pop(0)[0].number)
   for line, sides in rows:
     if sides is None:
-      raise line.error(f"expected {_FORMATS[fitting[0]]}, as in the other lines")
-    pairs.append(Pair(_tokens(sides[0], line, "input"), _tokens(sides[1], line, "output")))
+      raise line.error(f"expected {_FORMATS[split]}, as in the other lines")
+  return _under_headings(
+    [[line._replace(text=side) for side in sides or ()] for line, sides in rows]
+  )
+
+
+def _under_headings(rows: list[list[Line]]) -> list[Pair]:
+  """Drops a first row that names the columns, and heeds their order."""
+  if len(rows) > 1:
+    names = [{*_words(cell.text)} - _HEADING_EXTRAS for cell in rows[0]]
+    for order in (1, -1):
+      if all(name and name <= side for name, side in zip(names[::order], _SIDES, strict=True)):
+        rows = [row[::order] for row in rows[1:]]
+        break
+  pairs = [Pair(_tokens(s.text, s, "input"), _tokens(t.text, t, "output")) for s, t in rows]
+  if len(pairs) > _FEW_PAIRS and {*pairs[0].source, *pairs[0].target}.isdisjoint(
+    token for pair in pairs[1:] for side in pair for token in side
+  ):
+    first = rows[0][0]
+    _log.warning("%s, line %d: read as a pair. Delete it if it is a heading.", *first[:2])
   return pairs
 
 
 def _marked(text: str) -> Sequence[str] | None:
-  match = _MARKED.fullmatch(text)
-  return match.groups() if match and len(_MARKER.findall(text)) == 2 else None
+  match = len(_MARKER.findall(text)) == 2 and next(
+    filter(None, (p.fullmatch(text) for p in _MARKED)), None
+  )
+  return match.groups() if match else None
 
 
 def _tabbed(text: str) -> Sequence[str] | None:
-  return cells if len(cells := re.split(r"\s*\t\s*", text.strip())) == 2 else None
+  cells = [cell for cell in map(str.strip, text.split("\t")) if cell]
+  if len(cells) != 2:
+    return None
+  # A quotation mark that is a token has a space beside it.
+  quoted = all(re.fullmatch(r'"\S(.*\S)?"', cell) for cell in cells)
+  return [cell[1:-1].replace('""', '"') for cell in cells] if quoted else cells
 
 
 def _parted_by(separator: str) -> Callable[[str], Sequence[str] | None]:
@@ -124,28 +159,29 @@ def _parted_by(separator: str) -> Callable[[str], Sequence[str] | None]:
     if len(text) > csv.field_size_limit():
       return None
     cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
-    return cells if len(cells) == 2 else None
+    return cells[:2] if len(cells) > 1 and all(cells[:2]) and not any(cells[2:]) else None
 
   return split
 
 
+# Of those that fit equally many lines, the first is taken.
 _FORMATS = {
   _marked: "'IN: ... OUT: ...'",
   _tabbed: "two columns parted by a tab",
-  _parted_by(","): "two columns parted by a comma",
   _parted_by(";"): "two columns parted by a semicolon",
+  _parted_by(","): "two columns parted by a comma",
 }
 
 
 def _is_title(
   line: Line, sides: Sequence[str] | None, rest: Sequence[tuple[Line, Sequence[str] | None]]
 ) -> bool:
-  """Tells a title or headings from a first pair that has lost its separator."""
-  if sides is not None:
-    return all(side.strip().lower() in names for side, names in zip(sides, _HEADINGS, strict=True))
+  """Tells a title from a first pair that has lost its separator."""
+  if sides is not None or _MARKER.search(line.text):
+    return False
   known = {word for _, other in rest for side in other or () for word in side.split()}
   words = line.text.split()
-  return not _MARKER.search(line.text) and 2 * sum(word in known for word in words) < len(words)
+  return 2 * sum(word in known for word in words) < len(words)
 
 
 def _aligned(*paths: Path) -> list[Pair]:
@@ -155,15 +191,12 @@ def _aligned(*paths: Path) -> list[Pair]:
       lines.pop()
   if len(sources) != len(targets):
     raise UserError(f"{paths[0]} has {len(sources):,} lines, but {paths[1]} has {len(targets):,}.")
-  return [
-    Pair(_tokens(source.text, source, "input"), _tokens(target.text, target, "output"))
-    for source, target in zip(sources, targets, strict=True)
-    if source.text.strip() or target.text.strip()
-  ]
+  rows = [[*row] for row in zip(sources, targets, strict=True)]
+  return _under_headings([row for row in rows if any(line.text.strip() for line in row)])
 
 
 def _tokens(text: str, line: Line, side: str) -> Tokens:
-  tokens = tuple(text.split())
+  tokens = tuple(re.sub(r"(?i)^\s*(IN|OUT):", "", text).split())
   if not tokens:
     raise line.error(f"the {side} is empty")
   if len(tokens) > MAX_TOKENS:
@@ -172,9 +205,9 @@ def _tokens(text: str, line: Line, side: str) -> Tokens:
 
 
 def _filled(lines: Iterable[Line]) -> list[Line]:
-  """Drops blank lines, which a spreadsheet writes as a lone separator."""
-  return [line for line in lines if line.text.strip() not in ("", ",", ";")]
+  """Drops blank lines, which a spreadsheet writes as separators alone."""
+  return [line for line in lines if line.text.strip().strip(",;")]
 
 
-def _words(file: Path) -> list[str]:
-  return re.findall("[a-z]+", file.name.lower())
+def _words(name: str) -> list[str]:
+  return [word.removesuffix("s") for word in re.findall("[a-z]+", name.lower())]

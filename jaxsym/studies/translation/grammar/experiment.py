@@ -18,10 +18,10 @@ from jaxsym.studies.translation.grammar.parsing import Parser
 from jaxsym.studies.translation.grammar.rules import Rule, spelt, written
 from jaxsym.studies.translation.grammar.scorer import Forest, forests_of
 from jaxsym.studies.translation.grammar.translator import GrammarTranslator, show_rule
-from jaxsym.studies.translation.pairs import Pair
+from jaxsym.studies.translation.pairs import Pair, Prompt
 from jaxsym.studies.translation.task import Corpus
 from jaxsym.training.config import Count, Positive
-from jaxsym.training.experiment import EvaluationRequest, Loss
+from jaxsym.training.experiment import EvaluationRequest, Loss, Solution
 from jaxsym.training.products import Products
 
 # Longer sources are left to the network in training.
@@ -53,6 +53,7 @@ class GrammarTranslation(Translation):
     products = super().make_products(data)
     sides = [Vocabulary(tuple(products[side])) for side in ("sources", "targets")]
     pairs = self._sample(data.train, *sides)
+    _log.info("Inducing rules from %s pairs.", f"{len(pairs):,}")
     rules = [[*map(spelt, rule, sides)] for rule in induce(pairs)]
     if not rules:
       _log.info("No grammar fits these pairs, so the network will answer alone.")
@@ -94,6 +95,15 @@ class GrammarTranslation(Translation):
     scores = super().evaluate(model, request)
     listing = {"rules.txt": "".join(f"{rule}\n" for rule in model.listing())}
     return dataclasses.replace(scores, files=scores.files | listing)
+
+  def solve(self, model: Any, problems: Sequence[Prompt], iterations: int | None) -> list[Solution]:
+    solutions = super().solve(model, problems, iterations)
+    both = zip(problems, solutions, strict=True)
+    guessed = [prompt.line for prompt, solution in both if not solution.details["rules"]]
+    if guessed and model.rules:
+      others = f" (and {len(guessed) - 1} more)" if guessed[1:] else ""
+      _log.warning("%s, line %d%s: no rules fit, so the network guessed.", *guessed[0][:2], others)
+    return solutions
 
   def _sample(self, pairs: Sequence[Pair], sources: Vocabulary, targets: Vocabulary) -> list[Rule]:
     """Returns distinct pairs, shortest first. Those that show new words and phrases come first."""

@@ -6,6 +6,7 @@ simpler ones, wherever the pairs can still be derived.
 
 import collections
 import functools
+import itertools
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
@@ -19,6 +20,7 @@ MAX_RULES = 1000
 
 # Pairs that join the search in each round, the shortest first.
 _PAIRS_PER_ROUND = 300
+_USUAL_WORDS = 11
 _PAIRS_COMPARED = 600
 _ROUNDS = 6
 _RELEARNINGS = 6
@@ -61,7 +63,7 @@ def _search(
   missed, leanings = list(pairs), [Leaning(trust, operators) for trust in _TRUSTS]
   for _ in range(_ROUNDS):
     seen, before = set(studied), rules
-    studied += [pair for pair in missed if pair not in seen][:_PAIRS_PER_ROUND]
+    studied += _affordable([pair for pair in missed if pair not in seen])
     options = []
     for leaning in leanings:
       options.append(_simplified(_grown(rules, studied, leaning), studied, leaning))
@@ -79,6 +81,13 @@ def _search(
   if missed:
     rules = _simplified(_with_rare_words(rules, missed, pairs), [*studied, *missed], leanings[0])
   return rules
+
+
+def _affordable(pairs: Sequence[Rule]) -> list[Rule]:
+  """Returns the first few. They are fewer if long, since parsing takes the cube of the length."""
+  spent = itertools.accumulate(max(len(pair.source), _USUAL_WORDS) ** 3 for pair in pairs)
+  count = sum(total <= _PAIRS_PER_ROUND * _USUAL_WORDS**3 for total in spent)
+  return list(pairs[: max(count, 2 * _FEW_PAIRS)])
 
 
 def _grown(rules: list[Rule], pairs: Sequence[Rule], leaning: Leaning) -> list[Rule]:
@@ -121,7 +130,7 @@ def _with_rare_words(
     return sum(words.issubset(pair.source) for pair in pairs) * LEAST_SHARE <= 1
 
   parser = Parser(rules)
-  for pair in missed[:_PAIRS_PER_ROUND]:
+  for pair in _affordable(missed):
     if len(parser.rules) < MAX_RULES and not parser.derives(pair):
       new = pair.words.difference(*(rule.words for rule in parser.rules))
       fitting = [piece for piece in pieces(residue(parser, pair) or pair) if new <= piece.words]
@@ -142,7 +151,7 @@ def _simplified(rules: list[Rule], pairs: Sequence[Rule], leaning: Leaning) -> l
         trial = [each for each in rules if each not in leaving] + entering
         if all(map(Parser(trial).derives, _able_to_use(leaving, pairs))):
           # A rule that is not needed may still be worth keeping, if the others are ambiguous.
-          rules = _briefest([trial, rules], [*_able_to_use(leaving, pairs)][:_PAIRS_PER_ROUND])
+          rules = _briefest([trial, rules], _affordable([*_able_to_use(leaving, pairs)]))
           if rules is trial:
             break
     if rules == before:
@@ -157,6 +166,9 @@ def _simplifications(
   for closing in rules if rule.drops_its_words and rule.source[-1] == "\0" else ():
     if closing.drops_its_words and closing.source[0] == "\0":  # They may be a pair of brackets.
       yield [rule, closing], [Rule(rule.source + closing.source[1:], "\0")]
+  for joiner in rules if rule.drops_its_words else ():
+    if not joiner.words:  # The words may mark this one use of it.
+      yield [rule], [Rule(rule.source.replace("\0", joiner.source), joiner.target)]
   form = residue(Parser([each for each in rules if each != rule]), rule)
   options = dict.fromkeys([*pieces(rule), *(pieces(form) if form else ())])
   simpler = [piece for piece in options if _simplicity(piece) < _simplicity(rule)]

@@ -18,6 +18,8 @@ _SLOT = re.compile(f"[\\x00-\\x{_FIRST_TOKEN - 1:x}]")
 # The largest piece: symbols in its source, and tokens in a row in its target.
 _PIECE_SYMBOLS = 7
 _PIECE_TOKENS = 10
+# One word may say more.
+_WORD_TOKENS = 32
 
 # Tokens, and slots as numbers from 1.
 Symbols = Sequence[str | int]
@@ -87,24 +89,24 @@ def pieces(rule: Rule) -> tuple[Rule, ...]:
   every use of its slots.
   """
   found: dict[Rule, None] = {}
-  plain = _token_runs(rule.target)
+  short, long = (_token_runs(rule.target, most) for most in (_PIECE_TOKENS, _WORD_TOKENS))
   for start in range(len(rule.source)):
     for stop in range(start + 1, min(start + _PIECE_SYMBOLS, len(rule.source)) + 1):
       source = rule.source[start:stop]
       slots = slots_in(source)
       if not slots and rule.source.count(source) == 1:
-        found |= dict.fromkeys(Rule(source, target) for target in plain)
+        found |= dict.fromkeys(Rule(source, target) for target in (short if source[1:] else long))
       elif slots and len(source) > 1 and len(slots) <= MAX_SLOTS:
         found |= dict.fromkeys(numbered(source, each) for each in _covers(rule.target, {*slots}))
   return tuple(found | ({rule: None} if rule.slots <= MAX_SLOTS and rule.source != "\0" else {}))
 
 
-def _token_runs(target: str) -> list[str]:
+def _token_runs(target: str, most: int) -> list[str]:
   runs = (
     run[start:stop]
     for run in dict.fromkeys(segments(target))
     for start in range(len(run))
-    for stop in range(start + 1, min(start + _PIECE_TOKENS, len(run)) + 1)
+    for stop in range(start + 1, min(start + most, len(run)) + 1)
   )
   return list(dict.fromkeys(runs))
 
