@@ -7,7 +7,8 @@ from jaxsym.studies.pointers.instances import Instance
 from jaxsym.studies.pointers.reading import parse_instances, read_instances
 
 POINTS = [[0, 0.5], [10, -2], [3, 4]]
-TSPLIB = "NAME: t\nTYPE: TSP\nDIMENSION: 3\nEDGE_WEIGHT_TYPE: EUC_2D\nNODE_COORD_SECTION\n1 0 .5\n2 10 -2\n3 3 4\n"
+TSPLIB = "NAME: t\nTYPE: TSP\nDIMENSION: 3\nEDGE_WEIGHT_TYPE: EUC_2D\n"
+TSPLIB += "NODE_COORD_SECTION\n1 0 .5\n2 10 -2\n3 3 4\n"
 
 
 def parse(text):

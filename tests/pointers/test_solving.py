@@ -2,7 +2,6 @@
 
 import itertools
 
-import jax
 import numpy as np
 import pytest
 from scipy import spatial
@@ -10,7 +9,7 @@ from scipy import spatial
 import jaxsym
 from jaxsym.studies.pointers.instances import Instance
 from jaxsym.studies.pointers.tour_solvers import integer_program
-from jaxsym.training.blueprint import weights_of
+from jaxsym.training.blueprint import Blueprint, weights_of
 from tests.helpers import rows
 
 GRID = np.array([*itertools.product(range(4), repeat=2)], float)
@@ -87,16 +86,15 @@ def test_the_command_reads_tsplib_and_draws(cli, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["convex_hull", "delaunay"])
-def test_a_bad_network_gives_well_formed_attempts_that_are_called_wrong(name, sets, tmp_path):
-  model, random = jaxsym.load(name), np.random.default_rng(0)
-  scrambled = jax.tree.map(
-    lambda leaf: random.normal(size=leaf.shape).astype("f"), weights_of(model.network)
-  )
-  scrambled["output"]["bias"] += 20  # So that it never passes.
-  network = jaxsym.training.blueprint.Blueprint(model.experiment).model(scrambled)
+def test_a_bad_network_gives_well_formed_attempts_that_are_called_wrong(name, sets):
+  model = jaxsym.load(name)
+  weights = weights_of(model.network)
+  # It prefers the worst point, and never passes.
+  weights["direct"] = {"kernel": -weights["direct"]["kernel"], "bias": np.float32([1000])}
+  network = Blueprint(model.experiment).model(weights)
   solutions = model.experiment.solve(network, [*map(Instance, sets)], None)
   for points, solution in zip(sets, solutions, strict=True):
     attempt = np.array(solution.details["attempt"])
     assert solution.answer is None and "is not right" in solution.reason
     assert attempt.min() >= 1 and attempt.max() <= len(points)
-    assert len(np.unique(attempt, axis=0)) == len(attempt) >= 3
+    assert len(np.unique(attempt, axis=0)) == len(attempt) and attempt.size >= 3

@@ -56,6 +56,10 @@ class Tests(Config):
   sizes: tuple[Size, ...] = (10,)
   count: Count = 1000
 
+  def check(self) -> None:
+    if not self.sizes:
+      raise UserError("Validation and testing each need at least one size.")
+
 
 class Pointing(Experiment):
   """A network that answers by pointing at its inputs.
@@ -130,7 +134,7 @@ class Pointing(Experiment):
     return self.override({"beam": width})
 
   def check(self) -> None:
-    self.check_request(EvaluationRequest(sizes=self.validation.sizes + self.testing.sizes))
+    self.check_request(EvaluationRequest(sizes=(*self.validation.sizes, min(self.testing.sizes))))
 
   def check_request(self, request: EvaluationRequest) -> None:
     if request.iterations or request.splits:
@@ -164,7 +168,7 @@ class Pointing(Experiment):
     if request.data is not None:
       yield {"data": request.data}, self._read(request.data)[: request.count]
       return
-    for size in request.sizes or self.testing.sizes:
+    for size in request.sizes or [n for n in self.testing.sizes if n <= self.limit()]:
       count = request.count or self.testing.count
       yield {"size": size}, _generated("test", request.seed, size, count)
 
@@ -208,7 +212,8 @@ class Pointing(Experiment):
 
   def pointed(self, model: Any, sets: Sequence[Points]) -> list[Indices]:
     """Returns the indices that the network writes for each set of points in the unit square."""
-    groups, found = collections.defaultdict(list), {}
+    groups = collections.defaultdict(list)
+    found: dict[int, Indices] = {}
     for at, points in enumerate(sets):
       groups[bucket(len(points), smallest=8)].append(at)
     for width, members in groups.items():

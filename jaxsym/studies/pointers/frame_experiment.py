@@ -43,7 +43,7 @@ class FramePointing(Pointing):
   def varied(self, probe: str) -> Self:
     return super().varied(probe).replace(starts=1)
 
-  def draw(self, model: Any, carry: PyTree, fed: Batch, key: PRNGKeyArray) -> PyTree:
+  def draw(self, model: Any, carry: PyTree, fed: PyTree, key: PRNGKeyArray) -> PyTree:
     points, keys = fed.points, jax.random.split(key, len(fed.sizes))
     if self.task.walk.restarts:
       points = _mirrored(points, jax.random.bernoulli(jax.random.fold_in(key, 1), shape=keys.shape))

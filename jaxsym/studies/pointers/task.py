@@ -38,7 +38,7 @@ class Written(NamedTuple):
   used: Bool[Array, " token"]
   first: Int[Array, ""]
   last: Int[Array, ""]
-  count: Int[Array, ""]
+  length: Int[Array, ""]
 
 
 class Task(Config):
@@ -135,8 +135,8 @@ class Cycle(Task):
 
   def allowed(self, written: Written, size: Int[Array, ""]) -> Bool[Array, " token"]:
     tokens = jnp.arange(len(written.used))
-    closed = (written.count > 1) & (written.last == written.first)
-    closing = (tokens == written.first) & (written.count >= self.fewest(size))
+    closed = (written.length > 1) & (written.last == written.first)
+    closing = (tokens == written.first) & (written.length >= self.fewest(size))
     return jnp.where(closed, tokens == END, (~written.used & (tokens != END)) | closing)
 
   @abc.abstractmethod

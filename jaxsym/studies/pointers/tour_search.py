@@ -81,8 +81,8 @@ def _best_move(points: Float[Array, "point 2"]) -> tuple[Array, Array, Int[Array
   column = least[row].argmin()
   kind = jnp.stack([change[row, column] for change in changes]).argmin()
   stop = (column - row) % size
-  count = jnp.stack([stop if count is None else count for count, _ in _MOVES])[kind]
-  move = jnp.stack([row, count, stop, jnp.array([turned for _, turned in _MOVES], int)[kind]])
+  moved = jnp.stack([stop if count is None else count for count, _ in _MOVES])[kind]
+  move = jnp.stack([row, moved, stop, jnp.array([turned for _, turned in _MOVES], int)[kind]])
   return least[row, column], apart(1).sum(), move
 
 

@@ -42,7 +42,7 @@ class Tours(Cycle):
 
   def allowed(self, written: Written, size: Int[Array, ""]) -> Bool[Array, " token"]:
     first_city = jnp.arange(len(written.used)) == 1
-    return jnp.where(written.count == 0, first_city, super().allowed(written, size))
+    return jnp.where(written.length == 0, first_city, super().allowed(written, size))
 
   def obstacle(self, points: Points) -> str | None:
     return None

@@ -57,10 +57,10 @@ class Delaunay(Task):
     return np.pad(ordered, ((0, 0), (0, 1)), constant_values=END)
 
   def allowed(self, written: Written, size: Int[Array, ""]) -> Bool[Array, " token"]:
-    tokens, corner = jnp.arange(len(written.used)), written.count % 3
+    tokens, corner = jnp.arange(len(written.used)), written.length % 3
     rising = (tokens > jnp.where(corner > 0, written.last, END)) & (tokens <= size - 2 + corner)
-    ending = (tokens == END) & (corner == 0) & (written.count > 0)
-    return ending | (rising & (written.count < 3 * (2 * size - 5)))
+    ending = (tokens == END) & (corner == 0) & (written.length > 0)
+    return ending | (rising & (written.length < 3 * (2 * size - 5)))
 
   def read_answer(self, indices: Indices, points: Points) -> Indices | None:
     if len(indices) % 3 or not len(indices):
