@@ -58,9 +58,15 @@ def _frames(page: harness.Page) -> None:
     page.results(preset, [sweep, larger], [*metrics, "invalid"])
     page.solved(preset, sweep, _example(100))
 
+  page.text("## Triangulations without angles among the inputs, by a hidden layer")
+  blind = {"model.bearings": False, "model.width": 16}
+  page.results("no_bearings", [page.train("no_bearings", "delaunay", overrides=blind)], _TRIANGLES)
+
   tsp, files = page.train("tsp", "tsp"), {"tsplib": {"data": _file("tsplib")}}
   if harness.DATA.value:
     files["tsp50"] = {"data": harness.DATA.value, "count": 1000}
+  else:
+    page.text("No `--data` was given, so the 50-city test set is left out.")
   tests = [
     page.evaluate(f"tsp_{name}_{len(probes)}", tsp, probes=probes or None, **request)
     for name, request in files.items()
@@ -84,6 +90,7 @@ def _section(
 
 def _papers_networks(page: harness.Page, settings: dict[str, dict[str, Any]]) -> None:
   hulls = [{"probes": ["constrained"]}, {"data": _file("convex_hull_5_test.txt"), "count": 1000}]
+  hulls.append({"sizes": [50], "count": 1000})
   tours = [{"probes": ["unconstrained", "baselines"]}]
   exact = {"data": _file("tsp_10_test_exact.txt"), "count": 1000}
   orders = {"task.ordered": [True, False]}

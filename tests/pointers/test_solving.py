@@ -49,6 +49,15 @@ def test_triangles_are_scipys_and_a_grid_gets_a_true_triangulation(sets):
   assert len(corners) == 18 and (np.ptp(corners, axis=1) == 1).all()
 
 
+def test_rounded_and_thin_sets_get_corners_only_and_eval_agrees_with_solve(tmp_path):
+  rounded = [[13.4, 52.5], [13.41, 52.51], [13.42, 52.52], [13.43, 52.53], [13.44, 52.5]]
+  thin = solved("convex_hull", rounded, uniform(0, 8) * [1e9, 1], uniform(0, 8))
+  assert thin[0].answer == [1, 5, 4] and thin[1].answer == thin[2].answer
+
+  (tmp_path / "points").write_text(line(uniform(0, 8)[[*range(8), 2, 2, 0]]))
+  assert jaxsym.load("delaunay").evaluate(data=tmp_path / "points").rows[0]["accuracy"] == 1
+
+
 @pytest.mark.parametrize("name", ["convex_hull", "delaunay"])
 def test_too_few_or_collinear_points_get_a_reason(name):
   few, straight = solved(name, [[0, 0], [1, 1], [0, 0]], [[0, 0], [0.1, 0.3], [0.2, 0.6], [1, 3]])
@@ -89,8 +98,8 @@ def test_the_command_reads_tsplib_and_draws(cli, tmp_path):
 def test_a_bad_network_gives_well_formed_attempts_that_are_called_wrong(name, sets):
   model = jaxsym.load(name)
   weights = weights_of(model.network)
-  # It prefers the worst point, and never passes.
-  weights["direct"] = {"kernel": -weights["direct"]["kernel"], "bias": np.float32([1000])}
+  # It takes the first open point, and never passes.
+  weights["direct"] = {"kernel": 0 * weights["direct"]["kernel"], "bias": np.float32([1000])}
   network = Blueprint(model.experiment).model(weights)
   solutions = model.experiment.solve(network, [*map(Instance, sets)], None)
   for points, solution in zip(sets, solutions, strict=True):

@@ -37,7 +37,7 @@ def test_a_file_reads_the_same_however_it_was_saved(text, tmp_path):
     ("IN: a OUT:", "line 1: the output is empty"),
     ("a\t" + "A " * 513, "line 1: the output has 513 tokens, over the limit of 512"),
     ("a b\nc d", "give their folder"),
-    ("\n", "holds no pairs"),
+    ("\nsource\ttarget", "holds no pairs"),
   ],
 )
 def test_a_bad_file_names_its_line_and_cause(text, message, tmp_path):

@@ -28,7 +28,6 @@ from jaxsym.studies.pointers.instances import (
   Points,
   first_copies,
   near_arc,
-  normalised,
   stack,
 )
 from jaxsym.studies.pointers.reading import parse_instances, read_instances
@@ -109,7 +108,7 @@ class Pointing(Experiment):
     _log.info("Labelling %s instances.", f"{sum(map(len, groups.values())):,}")
     sets, labels = [], []
     for members in groups.values():
-      units = [normalised(one.points) if data else one.points for one in members]
+      units = [task.unit(one.points) if data else one.points for one in members]
       sets += units
       labels += task.labels_of(members, units)
     return stack(sets, max(groups), labels, task.room(max(groups)))
@@ -196,7 +195,7 @@ class Pointing(Experiment):
     outcomes: list[Any] = []
     asked = {}
     for at, instance in enumerate(instances):
-      originals = first_copies(unit := normalised(instance.points))
+      originals = first_copies(unit := self.task.unit(instance.points))
       distinct = np.flatnonzero(originals == np.arange(len(unit)))
       too_many = len(distinct) > self.limit() and f"this model takes up to {self.limit()} points"
       outcomes.append(too_many or self.task.obstacle(unit[distinct]))
@@ -258,7 +257,7 @@ class Pointing(Experiment):
       return Solution(None, "the network's answer is malformed", {"attempt": None})
     if isinstance(outcome, str):
       return Solution(None, outcome)
-    if fault := self.task.fault(normalised(instance.points), outcome):
+    if fault := self.task.fault(self.task.unit(instance.points), outcome):
       attempt = {"attempt": self.task.shown(outcome)}
       return Solution(None, f"the network's answer is not right: {fault}", attempt)
     return Solution(self.task.shown(outcome), details=self.task.details(instance, outcome))
@@ -268,7 +267,7 @@ class Pointing(Experiment):
   ) -> None:
     with plots.gallery(path, len(problems), 4) as (panels, _):
       for axes, instance, solution in zip(panels, problems, solutions, strict=True):
-        points = normalised(instance.points)
+        points = self.task.unit(instance.points)
         if shown := solution.answer or solution.details.get("attempt"):
           colour = plots.BLUE if solution.answer else plots.VERMILION
           self.task.draw(axes, points, np.ravel(shown) - 1, colour)

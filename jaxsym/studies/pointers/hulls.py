@@ -11,7 +11,7 @@ from jaxsym.studies.pointers.instances import (
   Instance,
   Points,
   cross,
-  normalised,
+  flat,
   signed_area,
 )
 from jaxsym.studies.pointers.task import TOLERANCE, Cycle
@@ -20,6 +20,7 @@ from jaxsym.training.records import Row
 
 # The paper reports no area when more of the answers than this are not simple polygons.
 _FAILING = 0.01
+_THIN = 0.01
 
 
 class ConvexHull(Cycle):
@@ -30,6 +31,12 @@ class ConvexHull(Cycle):
 
     return [spatial.ConvexHull(points).vertices for points in sets]
 
+  def unit(self, points: Points) -> Points:
+    """A hull is the same however each axis is stretched, and a thin set is hard to judge."""
+    extents = np.ptp(points, axis=0)
+    thin = 0 < extents.min() < _THIN * extents.max()
+    return (points - points.min(axis=0)) / extents if thin else super().unit(points)
+
   def fewest(self, size: Any) -> Any:
     return 3
 
@@ -37,8 +44,8 @@ class ConvexHull(Cycle):
     """Drops any point in the middle of a straight side, which leaves the polygon as it is."""
     if (cycle := super().read_answer(indices, points)) is None:
       return None
-    before, after = (points[np.roll(cycle, shift)] - points[cycle] for shift in (1, -1))
-    straight = (np.abs(cross(before, after)) < 1e-14) & ((before * after).sum(axis=1) < 0)
+    before, here, after = (points[np.roll(cycle, shift)] for shift in (1, 0, -1))
+    straight = flat(before, here, after) & (((before - here) * (after - here)).sum(axis=1) < 0)
     return super().read_answer(cycle[~straight], points)
 
   def fault(self, points: Points, answer: Indices) -> str | None:
@@ -47,7 +54,7 @@ class ConvexHull(Cycle):
   def score(self, instances: Sequence[Instance], answers: Sequence[Indices | None]) -> Row:
     right, areas = 0, []
     for instance, answer in zip(instances, answers, strict=True):
-      points = normalised(instance.points)
+      points = self.unit(instance.points)
       if answer is not None and _is_simple(points[answer]):
         (hull,) = self.label(points[None])
         right += {*map(tuple, points[hull])} == {*map(tuple, points[answer])}

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from jaxsym.encoding.padding import stack_padded
 
 MAX_POINTS = 5000
+
+_ROUNDING = 1e-10
 
 Points = Float[np.ndarray, "point 2"]
 # Places among the points, from 0: a cycle that does not repeat its start, or triangles in a row.
@@ -90,6 +92,12 @@ def cross(
   first: Float[np.ndarray, "*#shape 2"], second: Float[np.ndarray, "*#shape 2"]
 ) -> Float[np.ndarray, "*shape"]:
   return first[..., 0] * second[..., 1] - first[..., 1] * second[..., 0]
+
+
+def flat(first: Points, second: Points, third: Points) -> Bool[np.ndarray, " point"]:
+  """Tells which triangles in the unit square have no height, but for the input's rounding."""
+  sides = np.linalg.norm([second - first, third - second, first - third], axis=-1)
+  return np.abs(cross(second - first, third - first)) <= _ROUNDING * sides.max(axis=0)
 
 
 def signed_area(polygon: Float[np.ndarray, "*batch corner 2"]) -> Float[np.ndarray, "*batch"]:

@@ -1,24 +1,34 @@
-"""Reading points: the paper's lines, TSPLIB files, x,y tables, and NumPy archives."""
+"""Reading points: the paper's lines, x,y tables, TSPLIB files and NumPy archives."""
 
+import csv
+import logging
 import re
 import zipfile
 import zlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from jaxsym.files.errors import UserError, file_errors
-from jaxsym.files.text import Line, read_lines, skip_title
-from jaxsym.studies.pointers.data_sets import OPTIMA
-from jaxsym.studies.pointers.instances import MAX_POINTS, Instance, Points
+from jaxsym.files.text import Line, read_lines
+from jaxsym.studies.pointers.instances import MAX_POINTS, Instance
+from jaxsym.studies.pointers.numbers import LARGEST, as_points, numbers
+from jaxsym.studies.pointers.tsplib import is_tsplib, parse_tsplib
 
-# Past this, a length could overflow.
-_LARGEST = 1e150
 _MOST_IN_AN_ARCHIVE = 2**28
-_NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
-_KEYWORD = re.compile(r"\s*([A-Z_]+)\s*(?::\s*(.*?))?\s*", re.IGNORECASE)
-_PLANAR = ("EUC_2D", "CEIL_2D", "ATT")
+_MOST_TITLES = 3
+# A cell that was meant as a number, whether or not it is a good one.
+_VALUE = re.compile(r"\W?[\d.,]*\d[\d.,e+-]*|nan?|n/a|null|none|\W?inf", re.IGNORECASE)
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+
+_log = logging.getLogger(__name__)
+
+
+class _Row(NamedTuple):
+  line: Line
+  cells: list[str]
 
 
 def read_instances(path: Path) -> list[Instance]:
@@ -31,120 +41,77 @@ def read_instances(path: Path) -> list[Instance]:
 
 def parse_instances(lines: Iterable[Line]) -> list[Instance]:
   filled = [line for line in lines if line.text.strip(" \t,;")]
-  if any(re.match(r"\s*[A-Z_]+_SECTION|\s*EDGE_WEIGHT_TYPE", line.text, re.I) for line in filled):
-    return [_tsplib(filled)]
-  header = None
-  while filled and not any(map(_NUMBER.fullmatch, _cells(filled[0])[:1])):
-    names = [cell.lower() for cell in _cells(filled[0])]
-    if "x" in names and "y" in names and len(names) == len(_cells(filled[-1])):
-      return [_table(filled[1:], [names.index("x"), names.index("y")], len(names))]
-    is_header = len(names) == 2 and not any(map(_NUMBER.fullmatch, names))
-    if header is not None or not (is_header or skip_title(filled[0], "0123456789.,;+-")):
-      break
-    header = filled[0] if is_header and len(filled) > 1 and _is_numbers(filled[1]) else None
-    filled.pop(0)
-  if filled and len(_cells(filled[0])) == 2:
-    return [_table(filled, [0, 1], 2)]
-  widths = {len(_cells(line)) for line in filled}
-  if len(filled) > 2 and widths in ({3}, {4}):
-    raise filled[0].error(f"a table of {widths.pop()} columns needs a heading that names x and y")
-  return [_line(line) for line in filled]
+  if not filled or is_tsplib(filled):
+    return [parse_tsplib(filled)] if filled else []
+  # The last line is data, whatever stands above it.
+  separator = next((each for each in (";", ",\t", "\t", ",") if each in filled[-1].text), " ")[0]
+  rows = [_Row(line, _cells(line, separator)) for line in filled]
+  heading = None
+  for _ in range(_MOST_TITLES):
+    if len(rows) > 1 and _is_text(rows[0]):
+      heading = rows.pop(0)
+      _log.info("%s, line %d: read as a title or headings.", *heading.line[:2])
+
+  width = len(rows[0].cells)
+  width -= not any(row.cells[-1] for row in rows)  # Each line ends in a separator.
+  names = [] if heading is None else [cell.lower() for cell in heading.cells]
+  if "x" in names and "y" in names:
+    shift = max(0, width - len(names))  # R writes no heading over its row names.
+    return [_table(rows, [names.index(axis) + shift for axis in "xy"], len(names) + shift)]
+  if width == 2:
+    return [_table(rows, [0, 1], 2)]
+  if (len(rows) > 2 and width in (3, 4)) or (len(names) == width and separator != " "):
+    raise rows[0].line.error(f"a table of {width} columns needs headings that include x and y")
+  return [_listed(row) for row in rows]
 
 
-def _cells(line: Line) -> list[str]:
-  text = line.text.strip().strip("()[]")
-  if ";" in text or "\t" in text:  # Then a comma can only be a decimal mark.
-    return [cell.strip(' "').replace(",", ".") for cell in re.split("[;\t]", text.strip("\t;"))]
-  return [cell.strip(' "') for cell in text.rstrip(",").split("," if "," in text else None)]
+def _cells(line: Line, separator: str) -> list[str]:
+  text = line.text.strip(" ").lstrip("# ").strip("()[]")
+  if separator == " " or '"' not in text:
+    cells = text.split(None if separator == " " else separator)
+  else:
+    if len(text) > csv.field_size_limit():
+      raise line.error("this line is too long to hold quotation marks")
+    cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
+  return [cell.strip(' \t"') for cell in cells]
 
 
-def _is_numbers(line: Line) -> bool:
-  return all(map(_NUMBER.fullmatch, _cells(line)))
+def _is_text(row: _Row) -> bool:
+  """A title may hold a number, but does not begin with one, and is mostly words."""
+  parts = [part for cell in row.cells for part in cell.split()]
+  values = [bool(_VALUE.fullmatch(part)) for part in parts]
+  return not any(values[:1]) and 2 * sum(values) < len(parts)
 
 
-def _numbers(cells: Sequence[str], line: Line) -> list[float]:
-  numbers = []
-  for cell in cells:
-    if not _NUMBER.fullmatch(cell):
-      raise line.error(f"'{cell[:40]}' is not a number")
-    numbers.append(float(cell))
-    if not abs(numbers[-1]) < _LARGEST:
-      raise line.error(f"a coordinate is {cell[:40]}, but must be a finite number under {_LARGEST}")
-  return numbers
+def _table(rows: Sequence[_Row], columns: Sequence[int], width: int) -> Instance:
+  for line, cells in rows:
+    if len(cells) <= max(columns) or any(cells[width:]):
+      raise line.error(f"expected {width} columns, as in the other lines, but found {len(cells)}")
+  chosen = [_Row(line, [cells[column] for column in columns]) for line, cells in rows]
+  commas = [(line, cell) for line, cells in chosen for cell in cells if "," in cell]
+  if commas and all(_THOUSANDS.fullmatch(cell) for _, cell in commas):
+    line, cell = commas[0]
+    raise line.error(f"the comma in '{cell}' may mark decimals or thousands. Use a point, or none")
+  values = [numbers([cell.replace(",", ".") for cell in cells], line) for line, cells in chosen]
+  return Instance(as_points(values, rows[0].line))
 
 
-def _points(numbers: Sequence[object], line: Line) -> Points:
-  points = np.reshape(np.array(numbers, float), (-1, 2))
-  if not 0 < len(points) <= MAX_POINTS:
-    raise line.error(f"there are {len(points):,} points, but must be 1 to {MAX_POINTS:,}")
-  return points
-
-
-def _line(line: Line) -> Instance:
-  cells = [part for cell in _cells(line) for part in cell.lower().split()]
+def _listed(row: _Row) -> Instance:
+  """Reads one of the paper's lines."""
+  line, cells = row.line, [part for cell in row.cells for part in cell.lower().split()]
   end = cells.index("output") if "output" in cells else len(cells)
-  numbers = _numbers(cells[:end], line)
+  before = line.text.lower().partition("output")[0].strip(" ,")
+  if "," in before and re.search(r"[\d.][\s;]+[\d.+-]", before):
+    raise line.error("its commas may part numbers or mark decimals. Use one kind of separator")
+  values = numbers(cells[:end], line)
   if end % 2:
     raise line.error(f"there are {end} coordinates, but each point needs two")
-  points = _points(numbers, line)
+  points = as_points(values, line)
   for cell in cells[end + 1 :]:
     if not (cell.isdecimal() and len(cell) < 10 and 1 <= int(cell) <= len(points)):
       raise line.error(f"the index '{cell[:40]}' is not one of 1 to {len(points)}")
   label = np.array(cells[end + 1 :], int) - 1
   return Instance(points, label if len(label) else None)
-
-
-def _table(lines: Sequence[Line], columns: Sequence[int], width: int) -> Instance:
-  rows = []
-  for line in lines:
-    if len(cells := _cells(line)) != width:
-      raise line.error(f"expected {width} columns, as in the other lines, but found {len(cells)}")
-    rows.append(_numbers([cells[column] for column in columns], line))
-  if not rows:
-    raise UserError("The table has headings, but no points.")
-  return Instance(_points(rows, lines[0]))
-
-
-def _tsplib(lines: Sequence[Line]) -> Instance:
-  fields: dict[str, tuple[str, Line]] = {}
-  cities: dict[float, list[float]] = {}
-  section = ""
-  for line in lines:
-    if keyword := _KEYWORD.fullmatch(line.text):
-      section = keyword[1].upper()
-      if section in fields and section != "COMMENT":
-        raise line.error(f"{section} is given twice")
-      fields[section] = (keyword[2] or "", line)
-      _check_field(section, (keyword[2] or "").upper(), line)
-    elif section == "NODE_COORD_SECTION":
-      number, *place = _numbers(line.text.split(), line)
-      if len(place) != 2 or number in cities:
-        raise line.error("expected a new city's number, and its x and y")
-      cities[number] = place
-  for needed in ("NODE_COORD_SECTION", "EDGE_WEIGHT_TYPE"):
-    if needed not in fields:
-      raise lines[0].error(f"this TSPLIB file has no {needed}")
-  stated, line = fields.get("DIMENSION", (str(len(cities)), lines[0]))
-  if stated.lstrip("0") != str(len(cities)):
-    raise line.error(f"DIMENSION is {stated}, but {len(cities)} cities are listed")
-  if sorted(cities) != list(range(1, len(cities) + 1)):
-    raise fields["NODE_COORD_SECTION"][1].error(f"the cities must be numbered 1 to {len(cities)}")
-  points = _points([cities[number] for number in sorted(cities)], line)
-  metric = next(name for name in _PLANAR if fields["EDGE_WEIGHT_TYPE"][0].upper().startswith(name))
-  optimum = OPTIMA.get((fields.get("NAME", ("",))[0], len(points))) if metric == "EUC_2D" else None
-  return Instance(points, optimum=optimum, metric=metric)  # type: ignore[arg-type]
-
-
-def _check_field(name: str, value: str, line: Line) -> None:
-  first = next(iter(value.split()), "")
-  if name == "TYPE" and first != "TSP":
-    raise line.error(f"the type is {first}, but only TSP can be solved")
-  if name == "EDGE_WEIGHT_TYPE" and first not in _PLANAR:
-    raise line.error(
-      f"{first} is not a straight distance in the plane, as {', '.join(_PLANAR)} are"
-    )
-  if name == "FIXED_EDGES_SECTION":
-    raise line.error("fixed edges cannot be kept")
 
 
 def _archive(path: Path) -> list[Instance]:
@@ -157,12 +124,12 @@ def _archive(path: Path) -> list[Instance]:
         sets = archive["coords"].astype(float)
         lengths = archive["length"].astype(float).tolist() if "length" in archive else None
     sound = sets.ndim == 3 and sets.shape[2] == 2 and 0 < sets.shape[1] <= MAX_POINTS
-    if sound and np.all(np.abs(sets) < _LARGEST):
+    if sound and np.all(np.abs(sets) < LARGEST) and all(0 < n < LARGEST for n in lengths or ()):
       both = zip(sets, lengths or [None] * len(sets), strict=True)
       return [Instance(points, optimum=length) for points, length in both]
   except (ValueError, TypeError, KeyError, EOFError, zipfile.BadZipFile, zlib.error):
     pass
   raise UserError(
     f"{path} must hold finite `coords` of shape [instances, up to {MAX_POINTS:,} points, 2], and"
-    " may hold one `length` for each."
+    " may hold one positive `length` for each."
   )

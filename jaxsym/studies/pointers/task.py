@@ -63,6 +63,10 @@ class Task(Config):
   def label(self, sets: Float[np.ndarray, "instance point 2"]) -> list[Indices]:
     """Returns the answers to train on, in any order of writing."""
 
+  def unit(self, points: Points) -> Points:
+    """Returns points in the unit square that have the same answer."""
+    return normalised(points)
+
   def labels_of(self, instances: Sequence[Instance], sets: Sequence[Points]) -> list[Indices]:
     """Labels instances of one size, whose normalised points are `sets`."""
     return self.label(np.array(sets))

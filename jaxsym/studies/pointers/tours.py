@@ -33,9 +33,11 @@ class Tours(Cycle):
     return [BASELINES[self.teacher](points) for points in sets]
 
   def labels_of(self, instances: Sequence[Instance], sets: Sequence[Points]) -> list[Indices]:
-    """Takes the file's own tours, if it gives them all."""
-    given = [tour for each in instances if (tour := self._given(each)) is not None]
-    return given if len(given) == len(sets) else super().labels_of(instances, sets)
+    """Takes the file's own tours, and labels the rest."""
+    given = [self._given(instance) for instance in instances]
+    missing = [points for points, tour in zip(sets, given, strict=True) if tour is None]
+    made = iter(self.label(np.array(missing)) if missing else ())
+    return [next(made) if tour is None else tour for tour in given]
 
   def fewest(self, size: Any) -> Any:
     return size
@@ -80,7 +82,12 @@ class Tours(Cycle):
     return {"length": length if instance.metric == "exact" else int(length)}
 
   def _given(self, instance: Instance) -> Indices | None:
-    return None if instance.label is None else self.read_answer(instance.label, instance.points)
+    if instance.label is None:
+      return None
+    if (tour := self.read_answer(instance.label, instance.points)) is None:
+      shown = " ".join(map(str, instance.label[:12] + 1))
+      raise UserError(f"The file's tour that begins {shown} does not visit each city once.")
+    return tour
 
   def _references(self, instances: Sequence[Instance]) -> tuple[list[float], str]:
     """Returns the length to compare each answer with, and where the least sure came from."""

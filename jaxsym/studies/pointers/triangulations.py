@@ -16,6 +16,8 @@ from jaxsym.studies.pointers.instances import (
   Instance,
   Points,
   cross,
+  first_copies,
+  flat,
   normalised,
   signed_area,
 )
@@ -69,7 +71,7 @@ class Delaunay(Task):
     if not np.diff(triangles).all():
       return None
     # Three points of a straight side are no triangle.
-    solid = triangles[np.abs(signed_area(points[triangles] - points[triangles[:, :1]])) > 1e-15]
+    solid = triangles[~flat(*np.moveaxis(points[triangles], 1, 0))]
     return solid.ravel() if len(solid) else None
 
   def fault(self, points: Points, answer: Indices) -> str | None:
@@ -103,7 +105,9 @@ class Delaunay(Task):
     for instance, answer in zip(instances, answers, strict=True):
       if answer is not None:
         points = normalised(instance.points)
-        found, true = _as_set(answer), _as_set(self.label(points[None])[0])
+        found, true = _as_set(answer), _as_set(first_copies(points)[self.label(points[None])[0]])
+        # Four points on one circle allow other triangles than scipy's.
+        true = found if found != true and self.fault(points, answer) is None else true
         right, coverage = right + (found == true), coverage + len(found & true) / len(true)
     return {"accuracy": right / len(answers), "coverage": coverage / len(answers)}
 

@@ -108,7 +108,8 @@ def _paired(path: Path) -> list[Pair]:
   split = _marked if fits[_marked] else max(fits, key=fits.__getitem__)
   if lines and not fits[split]:
     raise lines[0].error(
-      "this is not 'IN: ... OUT: ...' or two columns. For two line-aligned files, give their folder"
+      "this is not 'IN: ... OUT: ...' or exactly two columns. For two line-aligned files, give"
+      " their folder"
     )
   rows = [(line, split(line.text)) for line in lines]
   if len(rows) > 1 and _is_title(*rows[0], rows[1:]):
@@ -123,7 +124,7 @@ def _paired(path: Path) -> list[Pair]:
 
 def _under_headings(rows: list[list[Line]]) -> list[Pair]:
   """Drops a first row that names the columns, and heeds their order."""
-  if len(rows) > 1:
+  if rows:
     names = [{*_words(cell.text)} - _HEADING_EXTRAS for cell in rows[0]]
     for order in (1, -1):
       if all(name and name <= side for name, side in zip(names[::order], _SIDES, strict=True)):
