@@ -72,6 +72,7 @@ def _frames(page: harness.Page) -> None:
     for name, request in files.items()
     for probes in ([], ["greedy", "baselines"])
   ]
+  tests.append(page.evaluate("tsp_wide", tsp, beam=16, **files["tsplib"]))
   page.text("## Tours, by the frame pointer and by the classical baselines")
   page.results("tsp", [tsp, *tests], _TOUR)
   page.solved("tsp", tsp, _example(100))
