@@ -11,6 +11,9 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+# The last arm's threads go on spinning for a while, and would take a core from the next.
+_SETTLING_SECONDS = 0.5
+
 
 class Job(NamedTuple):
   """Work to time.
@@ -50,6 +53,7 @@ def race(arms: Mapping[str, Callable[[], Job]], rounds: int) -> dict[str, Measur
     times: dict[str, list[float]] = {name: [] for name in arms}
     for _ in range(rounds):
       for name, worker in workers.items():
+        time.sleep(_SETTLING_SECONDS)
         times[name].append(worker.submit(_time).result())
     return {name: Measurement(times[name], workers[name].submit(_peak).result()) for name in arms}
 

@@ -22,15 +22,19 @@ STEPS, BEAM, INSTANCES = 5, 8, 256
 def _train(run: Path, size: int) -> None:
   """A short run, after which hypotheses end at about the right length."""
   settings = {"task.smallest": size, "task.largest": size, "pool": 2000, "beam": BEAM}
-  settings |= {"training.steps": 30, "training.steps_per_dispatch": STEPS}
+  settings |= {"training.steps": 400, "training.batch_size": 16}
   settings |= {"training.optimiser.method": "adam", "training.optimiser.learning_rate": 3e-3}
   for tests in ("validation", "testing"):
     settings |= {f"{tests}.sizes": [size], f"{tests}.count": 1}
   jaxsym.train("convex_hull_paper", run, overrides=settings)
 
 
+def _settings(model: Any) -> Any:
+  return model.experiment.override({"training.batch_size": 128})
+
+
 def _batches(model: Any) -> Any:
-  experiment = model.experiment
+  experiment = _settings(model)
   return experiment.feed(experiment.encode_data(None, None), None, None, range(STEPS))
 
 
@@ -46,7 +50,7 @@ def jaxsym_step(run: Path) -> Job:
   from jaxsym.training.step import Stepper
 
   model, key = jaxsym.load(run), jax.random.key(0)
-  stepper, fed = Stepper(model.experiment), _batches(model)
+  stepper, fed = Stepper(_settings(model)), _batches(model)
   state = devices.replicate(stepper.initialise(weights_of(model.network), fed, key))
 
   def work() -> None:

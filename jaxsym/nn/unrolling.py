@@ -140,7 +140,8 @@ def _gradient(layer: Any, arguments: Array, errors: Array) -> PyTree:
   if isinstance(layer, nnx.Linear):
     # Autodiff would transpose the errors, which are wider, and then the product too.
     inputs, errors = lax.collapse(arguments, 0, -1), lax.collapse(errors, 0, -1)
-    return jax.tree.map(lambda leaf: inputs.T @ errors if leaf.ndim == 2 else errors.sum(0), layer)
+    ones = jnp.ones(len(errors))  # On a CPU, this product is far quicker than a sum down columns.
+    return jax.tree.map(lambda leaf: (inputs.T if leaf.ndim == 2 else ones) @ errors, layer)
   return jax.vjp(lambda layer: jax.vmap(layer)(arguments), layer)[1](errors)[0]
 
 

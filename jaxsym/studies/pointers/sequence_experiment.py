@@ -15,7 +15,11 @@ from jaxsym.studies.pointers.experiment import Pointing
 from jaxsym.studies.pointers.instances import Batch
 from jaxsym.studies.pointers.recurrent import Lstms, SequenceNetwork
 from jaxsym.studies.pointers.task import Written
+from jaxsym.training import devices
 from jaxsym.training.experiment import Loss
+
+# More would push the attention's arrays out of the cache.
+_CPU_EXAMPLES = 32
 
 
 class SequencePointing(Pointing):
@@ -57,6 +61,9 @@ class SequencePointing(Pointing):
     renamed = np.pad(np.argsort(order, axis=1) + 1, ((0, 0), (1, 0))).astype(np.int32)
     moved = batch._replace(points=points, tokens=np.take_along_axis(renamed, batch.tokens, axis=1))
     return moved._replace(tokens=self.task.targets(moved, random))
+
+  def examples_per_pass(self, batch: PyTree) -> int:
+    return _CPU_EXAMPLES if devices.on_cpu() else super().examples_per_pass(batch)
 
   def compute_loss(self, model: SequenceNetwork, batch: PyTree, key: PRNGKeyArray) -> Loss:
     return Loss(model.loss(batch), jnp.float32(len(batch.sizes)))
