@@ -116,14 +116,17 @@ def main(_: Sequence[str]) -> None:
         "PyTorch, all positions at once": bind(torch_step, run, False),
         "PyTorch, a position at a time": bind(torch_step, run, True),
       }
-      rows += speed_ups(f"Step of 128, {size} points", race(steps, FLAGS.rounds))
+      if "training" in FLAGS.work:
+        rows += speed_ups(f"Step of 128, {size} points", race(steps, FLAGS.rounds))
       peers = {f"PyTorch, {n} at a time": bind(torch_search, run, n) for n in (16, 128)}
-      results = race({"jaxsym": bind(jaxsym_search, run), **peers}, FLAGS.rounds)
-      rows += speed_ups(f"Beam of {BEAM}, {INSTANCES} x {size} points", results)
+      if "beam" in FLAGS.work:
+        results = race({"jaxsym": bind(jaxsym_search, run), **peers}, FLAGS.rounds)
+        rows += speed_ups(f"Beam of {BEAM}, {INSTANCES} x {size} points", results)
   print(text_table(rows))
 
 
 if __name__ == "__main__":
   flags.DEFINE_list("sizes", ["10", "50"], "Points per instance.")
-  flags.DEFINE_integer("rounds", 3, "Timed runs per arm; the median is reported.")
+  flags.DEFINE_list("work", ["training", "beam"], "What to time.")
+  flags.DEFINE_integer("rounds", 5, "Timed runs per arm; the median is reported.")
   app.run(main)

@@ -4,7 +4,7 @@ Equations, gate order and initialisation are PyTorch's, so that published recipe
 """
 
 from collections.abc import Callable
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -65,6 +65,27 @@ class Cell(nnx.Module):
     return (content + _sigmoid(keep + recalled[1]) * (state[0] - content),)
 
 
+class _JoinedLstm(NamedTuple):
+  gates: nnx.Linear
+
+  def __call__(self, state: CellState, inputs: Float[Array, "batch inputs"]) -> CellState:
+    return gated_memory(self.gates(jnp.hstack([inputs, state[0]])), state[1])
+
+
+def joined(constants: PyTree) -> PyTree:
+  """Makes one layer of each LSTM cell's two, which halves what `unroll` must record."""
+
+  def join(node: PyTree) -> PyTree:
+    if not (isinstance(node, Cell) and node.kind == "lstm"):
+      return node
+    first, structure = jax.tree.flatten(node.from_input)
+    both = zip(first, jax.tree.leaves(node.from_hidden), strict=True)
+    leaves = [jnp.vstack([a, b]) if a.ndim == 2 else a + b for a, b in both]
+    return _JoinedLstm(jax.tree.unflatten(structure, leaves))
+
+  return jax.tree.map(join, constants, is_leaf=lambda node: isinstance(node, Cell))
+
+
 class Stack(nnx.Module):
   """Cells one above another, with dropout between them."""
 
@@ -112,7 +133,7 @@ class Stack(nnx.Module):
       kept = jax.tree.map(lambda new, old: jnp.where(real, new, old), following, states)
       return kept, jnp.where(real, top, 0)
 
-    constants = (self, embed, jnp.asarray(items), lengths, seeds)
+    constants = (joined(self), embed, jnp.asarray(items), lengths, seeds)
     states, tops = unroll(step, constants, self.start(len(items)), lengths.max(), items.shape[1])
     return states, tops.swapaxes(0, 1)
 

@@ -12,7 +12,7 @@ from jaxtyping import Array, Bool, Float, Int, PyTree
 from jaxsym.encoding.sequences import END, Sequences
 from jaxsym.nn import noise
 from jaxsym.nn.attention import Attention, AttentionKind, Memory
-from jaxsym.nn.cells import CellKind, CellState, Stack, embedding, linear
+from jaxsym.nn.cells import CellKind, CellState, Stack, embedding, joined, linear
 from jaxsym.nn.noise import Seeds
 from jaxsym.nn.unrolling import unroll
 
@@ -179,7 +179,7 @@ class RecurrentEncoderDecoder(EncoderDecoder):
     constants = self.target_embedding, self.decoder, memory, target, forced, noise.branch(seeds, 2)
     start = (state, jnp.full_like(target.lengths, END))
     _, (losses, weights) = unroll(
-      _taught_step, constants, start, target.lengths.max(), target.tokens.shape[1]
+      _taught_step, joined(constants), start, target.lengths.max(), target.tokens.shape[1]
     )
     return Taught(losses.T, None if weights is None else weights.swapaxes(0, 1))
 

@@ -9,7 +9,7 @@ from jaxtyping import Array, Float, Int, PyTree
 
 from jaxsym.encoding.sequences import END
 from jaxsym.nn.attention import IGNORED, Attention, Memory
-from jaxsym.nn.cells import CellState, Stack, linear
+from jaxsym.nn.cells import CellState, Stack, joined, linear
 from jaxsym.nn.seq2seq import DecoderState, RecurrentDecoder
 from jaxsym.nn.unrolling import unroll
 from jaxsym.studies.pointers.instances import Batch
@@ -96,7 +96,7 @@ class SequenceNetwork(nnx.Module):
       return state, jnp.where(position < lengths, losses, 0)
 
     (context, state), lengths = self.encode(batch), (batch.tokens != END).sum(axis=1) + 1
-    constants = (self.embed, self.decoder, context, jnp.asarray(batch.tokens), lengths)
+    constants = (self.embed, joined(self.decoder), context, jnp.asarray(batch.tokens), lengths)
     return unroll(step, constants, state, lengths.max(), batch.tokens.shape[1])[1].sum()
 
 

@@ -18,8 +18,8 @@ from jaxsym.studies.pointers.task import Written
 from jaxsym.training import devices
 from jaxsym.training.experiment import Loss
 
-# More would push the attention's arrays out of the cache.
-_CPU_EXAMPLES = 32
+# The values that attention works on in one step, if they are to stay in the cache.
+_CPU_VALUES = 2**19
 
 
 class SequencePointing(Pointing):
@@ -63,7 +63,8 @@ class SequencePointing(Pointing):
     return moved._replace(tokens=self.task.targets(moved, random))
 
   def examples_per_pass(self, batch: PyTree) -> int:
-    return _CPU_EXAMPLES if devices.on_cpu() else super().examples_per_pass(batch)
+    fitting = max(16, _CPU_VALUES // (batch.points.shape[1] * self.model.width))
+    return fitting if devices.on_cpu() else super().examples_per_pass(batch)
 
   def compute_loss(self, model: SequenceNetwork, batch: PyTree, key: PRNGKeyArray) -> Loss:
     return Loss(model.loss(batch), jnp.float32(len(batch.sizes)))
