@@ -55,7 +55,7 @@ def _probes(page: harness.Page, heading: str, name: str, sweep: harness.Sweep, s
 
 def smoke(page: harness.Page) -> None:
   larger = [{"sizes": [8], "count": 2}]
-  _study(page, "Prefix sums", "prefix_sums", larger, seeds=[0, 1], overrides=_SMOKE)
+  _study(page, "Prefix sums", "prefix_sums", larger, overrides=_SMOKE)
   arms = ["search_lstm", "search_lipschitz"]
   _comparison(page, "Cells", "search", arms, overrides=_SMOKE | {"training.batch_size": 2})
 

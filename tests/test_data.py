@@ -8,8 +8,8 @@ import threading
 
 import pytest
 
+from jaxsym.api import catalogue
 from jaxsym.files.downloads import RemoteFile
-from jaxsym.studies import thinking
 
 CONTENT = b"fen,moves\n"
 FILES = tuple(
@@ -22,7 +22,7 @@ FILES = tuple(
 
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
-  monkeypatch.setattr(thinking, "DATA_SETS", {"toy": FILES})
+  monkeypatch.setattr(catalogue, "data_sets", lambda: {"toy": FILES})
   monkeypatch.setenv("JAXSYM_DATA", str(tmp_path / "cache"))
   monkeypatch.setenv("no_proxy", "127.0.0.1")
   return tmp_path / "cache" / "toy"

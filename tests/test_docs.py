@@ -12,16 +12,18 @@ import jaxsym
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")]
+# These run for longer than they compile.
+OPTIMISED = {"JAX_DISABLE_MOST_OPTIMIZATIONS": "0"}
 
 
 def blocks(page, language):
   return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
 
 
-def run(*command, folder):
+def run(*command, folder, **variables):
   path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
   result = subprocess.run(
-    command, cwd=folder, env=os.environ | {"PATH": path}, capture_output=True, text=True
+    command, cwd=folder, env=os.environ | {"PATH": path} | variables, capture_output=True, text=True
   )
   assert result.returncode == 0, result.stderr
   return result.stdout
@@ -30,7 +32,7 @@ def run(*command, folder):
 def test_the_guide_trains_sweeps_and_evaluates_a_task_and_cell_of_its_own(tmp_path):
   (plugin,) = blocks("docs/guide.md", "python")
   (tmp_path / "latch.py").write_text(plugin)
-  run("bash", "-ec", "".join(blocks("docs/guide.md", "bash")), folder=tmp_path)
+  run("bash", "-ec", "".join(blocks("docs/guide.md", "bash")), folder=tmp_path, **OPTIMISED)
 
   scores = {row["size"]: row["accuracy"] for row in jaxsym.report(tmp_path / "runs").rows}
   assert list(scores) == [16, 64, 256] and scores[256] > 0.5
@@ -42,7 +44,7 @@ def test_the_guide_trains_sweeps_and_evaluates_a_task_and_cell_of_its_own(tmp_pa
 
 def test_the_python_examples_run(tmp_path):
   examples = "".join(blocks("README.md", "python") + blocks("docs/commands.md", "python"))
-  assert run(sys.executable, "-c", examples, folder=tmp_path).startswith("1001\n")
+  assert run(sys.executable, "-c", examples, folder=tmp_path, **OPTIMISED).startswith("1001\n")
 
 
 @pytest.mark.parametrize("study", ["thinking", "translation", "pointers"])

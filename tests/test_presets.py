@@ -19,6 +19,9 @@ from tests.translation import contract as translation
 
 STUDIES = {"thinking": thinking, "translation": translation, "pointers": pointers}
 
+# One for each kind of loop, since a pack compiles slowly.
+PACKED = ("prefix_sums", "mazes", "scan", "delaunay")
+
 TRAINING = {
   "training.steps": 7,
   "training.batch_size": 2,
@@ -94,7 +97,9 @@ def test_padding_changes_nothing(tiny, trained):
   np.testing.assert_allclose(padded, plain, rtol=1e-4, atol=1e-5 * np.abs(plain).max())
 
 
-def test_a_pack_matches_solo_runs(tiny, trained, tmp_path):
+def test_a_pack_matches_solo_runs(tiny, trained, tmp_path, request):
+  if request.node.callspec.params["tiny"].name not in PACKED:
+    pytest.skip("Another preset has the same loops.")
   jobs = [Job(tiny.replace(seed=seed), RunDirectory(tmp_path / str(seed))) for seed in (1, 0)]
   assert trainer.train(jobs) == [None, None]
   np.testing.assert_allclose(losses(tmp_path / "0"), losses(trained[0].run), rtol=1e-4)

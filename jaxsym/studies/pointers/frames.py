@@ -145,7 +145,7 @@ def _neighbourhood(
     kind == 0,
     kind == 1,
     jnp.minimum(count / view, 2),
-    real.mean(axis=1)[:, None, None],
+    real.sum(axis=1)[:, None, None] / view,
   ]
   extras = [jnp.broadcast_to(each, (*visible.shape, each.shape[-1])) for each in extras]
   return nearest, (from_head, from_tail), visible, jnp.concatenate(extras, axis=-1, dtype=float)
