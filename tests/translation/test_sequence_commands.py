@@ -28,11 +28,11 @@ def run(tmp_path_factory):
   return folder / "run"
 
 
-def test_three_pairs_train_and_the_rules_are_shown(run, cli, tmp_path):
+def test_three_pairs_train_and_the_rules_are_shown(run, cli, tmp_path, caplog):
   (tmp_path / "in.txt").write_text("Skip again\n\nIN: hop again again OUT: ignored\nagain hop\n")
   plot = f"--plot={tmp_path / 'maps.png'}"
-  status, output, errors = cli("solve", f"--model={run}", tmp_path / "in.txt", "--json", plot)
-  assert "line 4: no rules fit" in errors
+  status, output, _ = cli("solve", f"--model={run}", tmp_path / "in.txt", "--json", plot)
+  assert "line 4: no rules fit" in caplog.text
   new, nested, unparsed = rows(output)
   assert status == 0 and (tmp_path / "maps.png").stat().st_size
   assert new == {"answer": "S S", "rules": ["[1] again -> [1] [1]", "skip -> S"]}
