@@ -83,8 +83,8 @@ def truncated_states(
 
   def backward(saved: Any, cotangents: Any) -> Any:
     constants, records, at_start, start, stop = saved
-    truncated, complete = _floats(cotangents)
-    sums: Any = jax.tree.map(jnp.zeros_like, _floats(constants))
+    truncated, complete = floats_of(cotangents)
+    sums: Any = jax.tree.map(jnp.zeros_like, floats_of(constants))
     if with_final:
       complete, sums = tape.reverse(constants, records, complete, sums, stop, length)
       # By linearity one pass serves both terms' weights. A second, whose unused weight products
@@ -116,13 +116,13 @@ def truncated_states(
   return run(shared, stacked, state, start, stop)
 
 
-def _floats(tree: PyTree) -> PyTree:
+def floats_of(tree: PyTree) -> PyTree:
   """Puts None in the place of each leaf that has no gradient."""
   return jax.tree.map(lambda leaf: leaf if jnp.issubdtype(leaf.dtype, jnp.inexact) else None, tree)
 
 
-def _with_floats(tree: PyTree, floats: PyTree) -> PyTree:
-  """Undoes `_floats`, taking the other leaves from `tree`."""
+def with_floats(tree: PyTree, floats: PyTree) -> PyTree:
+  """Undoes `floats_of`, taking the other leaves from `tree`."""
   return jax.tree.map(lambda old, new: old if new is None else new, tree, floats)
 
 
@@ -134,11 +134,11 @@ class _Tape:
   ) -> None:
     def linearise(constants: PyTree, state: PyTree) -> tuple[PyTree, list[Array]]:
       def on_floats(floats: PyTree) -> tuple[PyTree, PyTree]:
-        (shared, layer), now = _with_floats((constants, state), floats)
+        (shared, layer), now = with_floats((constants, state), floats)
         following = step(shared, layer, now)
-        return _floats(following), following
+        return floats_of(following), following
 
-      _, pullback, following = jax.vjp(on_floats, _floats((constants, state)), has_aux=True)
+      _, pullback, following = jax.vjp(on_floats, floats_of((constants, state)), has_aux=True)
       residuals, self._structure = jax.tree.flatten(pullback)
       return following, residuals
 

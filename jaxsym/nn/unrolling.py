@@ -15,6 +15,8 @@ from flax import nnx
 from jax import lax
 from jaxtyping import Array, Int, PyTree
 
+from jaxsym.nn.recurrence import floats_of, layer_at, with_floats
+
 # (constants, state, position) -> (next state, output). It must close over no traced value.
 Step = Callable[[PyTree, PyTree, Int[Array, ""]], tuple[PyTree, PyTree]]
 # Arrays by call: its turn within a step, and its layer's place among the constants.
@@ -79,31 +81,31 @@ def _forward(
 
 def _backward(step: Any, capacity: int, saved: PyTree, errors: PyTree) -> PyTree:
   layers, others, states, results, length = saved
-  state_error, output_errors = (_floats(error) for error in errors)
+  state_error, output_errors = (floats_of(error) for error in errors)
   # Transposed once here, since a product with a transposed matrix is up to half as fast on a CPU.
   flipped = lax.optimization_barrier(_transposed(layers))
 
   def retreat(done: Array, loop: PyTree) -> PyTree:
     state_error, sums, arguments, results, known = loop
     position = length - 1 - done
-    state = _read(states, position)
+    state = layer_at(states, position)
 
     def differentiable(varied: PyTree, known: Calls) -> PyTree:
-      now = _merged(varied, (others, state))
+      now = with_floats((others, state), varied)
       following, output, arguments, _ = step(_transposed(flipped), *now, position, known)
-      return _floats((following, output)), arguments
+      return floats_of((following, output)), arguments
 
-    _, pull, called = jax.vjp(differentiable, _floats((others, state)), known, has_aux=True)
-    (added, state_error), result_errors = pull((state_error, _read(output_errors, position)))
+    _, pull, called = jax.vjp(differentiable, floats_of((others, state)), known, has_aux=True)
+    (added, state_error), result_errors = pull((state_error, layer_at(output_errors, position)))
     # Each result's error takes its place on the tape. Were the next read not after this write,
     # XLA would copy the whole tape at every step.
     arguments, results = _write((arguments, results), (called, result_errors), position)
     sums = jax.tree.map(jnp.add, sums, added)
-    return state_error, sums, arguments, results, _read(results, position - 1)
+    return state_error, sums, arguments, results, layer_at(results, position - 1)
 
-  shapes = jax.eval_shape(lambda: step(layers, others, _read(states, length), length)[2])
-  sums = jax.tree.map(jnp.zeros_like, _floats(others))
-  start = (state_error, sums, _blank(shapes, capacity), results, _read(results, length - 1))
+  shapes = jax.eval_shape(lambda: step(layers, others, layer_at(states, length), length)[2])
+  sums = jax.tree.map(jnp.zeros_like, floats_of(others))
+  start = (state_error, sums, _blank(shapes, capacity), results, layer_at(results, length - 1))
   state_error, sums, arguments, result_errors, _ = lax.fori_loop(0, length, retreat, start)
   return _layer_gradients(layers, arguments, result_errors, length), sums, state_error, None
 
@@ -162,21 +164,8 @@ def _transposed(layers: PyTree) -> PyTree:
   return jax.tree.map(lambda leaf: leaf.T if leaf.ndim == 2 else leaf, layers)
 
 
-def _floats(tree: PyTree) -> PyTree:
-  """Puts None for each leaf that has no gradient."""
-  return jax.tree.map(lambda leaf: leaf if jnp.issubdtype(leaf.dtype, jnp.floating) else None, tree)
-
-
-def _merged(floats: PyTree, whole: PyTree) -> PyTree:
-  return jax.tree.map(lambda old, new: old if new is None else new, whole, floats)
-
-
 def _blank(entry: PyTree, capacity: int) -> PyTree:
   return jax.tree.map(lambda leaf: jnp.zeros((capacity, *leaf.shape), leaf.dtype), entry)
-
-
-def _read(tape: PyTree, position: Array) -> PyTree:
-  return jax.tree.map(lambda leaf: lax.dynamic_index_in_dim(leaf, position, keepdims=False), tape)
 
 
 def _write(tape: PyTree, entry: PyTree, position: Array) -> PyTree:
