@@ -28,8 +28,8 @@ class Page:
 
   def __init__(self, name: str, title: str) -> None:
     self._name = name if SCALE.value == "cpu" else f"{name}_{SCALE.value}"
-    self._sweeps = Path(_WORKDIR.value) / f"{name}_{SCALE.value}"
-    default = self._sweeps if SCALE.value == "smoke" else _ROOT / "docs" / "results"
+    self.folder = Path(_WORKDIR.value) / f"{name}_{SCALE.value}"
+    default = self.folder if SCALE.value == "smoke" else _ROOT / "docs" / "results"
     self._out = Path(_OUT.value or default)
     command = f"python -m experiments.{name} --scale={SCALE.value}"
     self._parts = [f"# {title}", f"Written by `{command}`, which replaces any edit."]
@@ -39,8 +39,8 @@ class Page:
 
   def train(self, name: str, presets: str | list[str], **options: Any) -> Sweep:
     """Creates and runs a sweep; `options` are those of `jaxsym.create_sweep`."""
-    jaxsym.create_sweep(self._sweeps / name, presets, **options)
-    return self._run(self._sweeps / name)
+    jaxsym.create_sweep(self.folder / name, presets, **options)
+    return self._run(self.folder / name)
 
   def evaluate(self, name: str, sweep: Sweep, **request: Any) -> Sweep:
     """Scores a sweep's best checkpoints by another sweep, once it has no entry left to finish."""
@@ -48,9 +48,9 @@ class Page:
     runs = [status.workdir for status in statuses if status.state == "finished"]
     if not runs or not _has_ended(statuses):
       return None
-    jaxsym.create_evaluation_sweep(self._sweeps / name, runs, step="best", **request)
-    self._left_out[self._sweeps / name] = len(statuses) - len(runs)
-    return self._run(self._sweeps / name)
+    jaxsym.create_evaluation_sweep(self.folder / name, runs, step="best", **request)
+    self._left_out[self.folder / name] = len(statuses) - len(runs)
+    return self._run(self.folder / name)
 
   def text(self, paragraph: str) -> None:
     self._parts.append(paragraph)
@@ -62,7 +62,7 @@ class Page:
     if not any(sweeps) or self._pending:
       return
     report = jaxsym.report(filter(None, sweeps), metrics=metrics)
-    saved = {path.name: path for path in report.save(self._sweeps / "reports" / name)}
+    saved = {path.name: path for path in report.save(self.folder / "reports" / name)}
     self._parts.append(report.markdown().rstrip())
     if failed := max(self._left_out.get(sweep, 0) for sweep in sweeps):
       self._parts.append(f"Training failed for {failed} more, which had no model to test.")
@@ -76,7 +76,7 @@ class Page:
   def solved(self, name: str, sweep: Sweep, problems: Sequence[str], entry: int = 0) -> None:
     """Adds a picture of one entry's answers."""
     if sweep and not self._pending:
-      path = self._sweeps / "reports" / name / "answers.png"
+      path = self.folder / "reports" / name / "answers.png"
       jaxsym.solve(jaxsym.sweep_status(sweep)[entry].workdir, problems, plot=path)
       self._show(name, [path])
 
@@ -99,7 +99,7 @@ class Page:
     print(self._out / f"{self._name}.md")
 
   def _runs(self) -> list[Path]:
-    return list(self._sweeps.glob("*/runs/*/config.json"))
+    return list(self.folder.glob("*/runs/*/config.json"))
 
   def _run(self, sweep: Path) -> Path:
     if _RUN.value:

@@ -7,7 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from jaxsym.api.catalogue import experiment, list_presets, preset
-from jaxsym.api.data import fetch_data
+from jaxsym.api.data import audit_data, fetch_data, generate_data
 from jaxsym.files.errors import Diverged, Interrupted, UserError
 
 if TYPE_CHECKING:
@@ -30,10 +30,10 @@ _ON_FIRST_USE = {
 }
 
 __all__ = [
-  "Diverged", "Interrupted", "Model", "Report", "Trained", "UserError", "connect",
+  "Diverged", "Interrupted", "Model", "Report", "Trained", "UserError", "audit_data", "connect",
   "create_evaluation_sweep", "create_sweep", "evaluate", "experiment", "fetch_data",
-  "import_checkpoint", "list_presets", "load", "preset", "report", "run_sweep", "solve",
-  "sweep_size", "sweep_status", "train",
+  "generate_data", "import_checkpoint", "list_presets", "load", "preset", "report", "run_sweep",
+  "solve", "sweep_size", "sweep_status", "train",
 ]  # fmt: skip
 
 

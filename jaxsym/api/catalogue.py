@@ -13,11 +13,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from jaxsym.expr import data_sets as expression_data_sets
 from jaxsym.files.downloads import RemoteFile
 from jaxsym.files.errors import UserError, unknown_name
 from jaxsym.studies import Published, pointers, thinking, translation
 
 if TYPE_CHECKING:
+  from jaxsym.expr.routes import Route
   from jaxsym.training.experiment import Experiment
 
 Builder = TypeVar("Builder", bound=Callable[[], "Experiment"])
@@ -95,7 +97,21 @@ def trained_models() -> dict[str, Path]:
 
 
 def data_sets() -> dict[str, tuple[RemoteFile, ...]]:
-  return {name: files for package in _STUDIES.values() for name, files in package.DATA_SETS.items()}
+  packages = [*_STUDIES.values(), expression_data_sets]
+  return {name: files for package in packages for name, files in package.DATA_SETS.items()}
+
+
+def route(name: str) -> "Route":
+  """Returns the default settings of a way to generate data: any concrete `Route`, by its name."""
+  from jaxsym.expr.routes import Route
+  from jaxsym.training.config import kinds
+
+  for module in translation.ROUTE_MODULES:
+    importlib.import_module(module)
+  known = {kind.__name__.lower(): kind for kind in kinds(Route)}  # type: ignore[type-abstract]
+  if name.lower() not in known:
+    raise unknown_name("route", name, known)
+  return known[name.lower()]()
 
 
 def fractions() -> set[str]:

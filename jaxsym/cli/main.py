@@ -7,11 +7,11 @@ from collections.abc import Sequence
 
 from absl import flags
 
-from jaxsym.cli import models, sweeps
+from jaxsym.cli import data, models, sweeps
 from jaxsym.files.errors import Interrupted, UserError, unknown_name
 from jaxsym.files.logs import log_to_stderr
 
-COMMANDS = models.COMMANDS | sweeps.COMMANDS
+COMMANDS = models.COMMANDS | sweeps.COMMANDS | data.COMMANDS
 
 _HELP = ("--help", "-h")
 
@@ -45,7 +45,7 @@ def _dispatch(arguments: Sequence[str]) -> None:
   if len(arguments) < words or arguments[words - 1] in (*_HELP, "help"):
     print("usage: jaxsym COMMAND [flags]\n")
     for name in group or COMMANDS:
-      print(f"  {name:<14}{COMMANDS[name].summary}")
+      print(f"  {name:<15}{COMMANDS[name].summary}")
     print("\n`jaxsym COMMAND --help` shows a command's flags.")
     return
   name = " ".join(arguments[:words])

@@ -1,4 +1,4 @@
-"""The commands that work on many runs or files: sweep, report and data."""
+"""The commands that work on many runs: sweep and report."""
 
 import collections
 import dataclasses
@@ -14,7 +14,6 @@ from absl import flags
 import jaxsym
 from jaxsym.cli import command
 from jaxsym.cli.command import Command, Flags, options, print_rows
-from jaxsym.files.downloads import GITHUB
 from jaxsym.files.errors import Unfinished, UserError
 from jaxsym.files.tables import text_table
 
@@ -133,15 +132,6 @@ def _report(values: Flags, *folders: str) -> None:
     print("Pass --out to save the tables and draw the figures.", file=sys.stderr)
 
 
-def _define_fetch(values: Flags) -> None:
-  flags.DEFINE_string("mirror", GITHUB, "A server to use in the place of GitHub.", values)
-
-
-def _fetch(values: Flags, *names: str) -> None:
-  paths = [str(path) for path in jaxsym.fetch_data(names, mirror=values.mirror)]
-  print_rows(values, [{"path": path} for path in paths], lambda: "\n".join(paths))
-
-
 COMMANDS = {
   "sweep create": Command(
     "Turn a grid of training runs, or of evaluations, into a sweep in DIR.",
@@ -164,8 +154,5 @@ COMMANDS = {
     _report,
     [_define_report],
     operands=("DIR...",),
-  ),
-  "data fetch": Command(
-    "Download data sets, by default all.", _fetch, [_define_fetch], operands=("[NAME...]",)
   ),
 }

@@ -120,14 +120,14 @@ def _is_config(annotation: Any) -> bool:
   return inspect.isclass(annotation) and issubclass(annotation, Config)
 
 
-def _kinds(base: type[Kind]) -> list[type[Kind]]:
+def kinds(base: type[Kind]) -> list[type[Kind]]:
   return [
     kind for kind in _defined.values() if issubclass(kind, base) and not inspect.isabstract(kind)
   ]
 
 
 def _find_kind(base: type[Kind], name: str) -> type[Kind]:
-  matches = [kind for kind in _kinds(base) if kind.__name__ == name]
+  matches = [kind for kind in kinds(base) if kind.__name__ == name]
   if not matches:
     raise UnknownKind(name)
   if len(matches) > 1:
@@ -165,7 +165,7 @@ def _recast(current: Config, base: type[Kind], name: str) -> Kind:
   try:
     kind = _find_kind(base, name)
   except UnknownKind:
-    raise unknown_name(base.__name__.lower(), name, [k.__name__ for k in _kinds(base)]) from None
+    raise unknown_name(base.__name__.lower(), name, [k.__name__ for k in kinds(base)]) from None
   values = {field: getattr(current, field) for field in _fields(type(current))}
   chosen = {field for field in values if values[field] != getattr(type(current), field, None)}
   return kind(**{field: values[field] for field in chosen & _fields(kind).keys()})

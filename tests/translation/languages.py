@@ -3,7 +3,7 @@
 import itertools
 import random
 
-from jaxsym.studies.translation.pairs import Pair
+from jaxsym.files.pairs import Pair
 
 
 def _pairs(texts):

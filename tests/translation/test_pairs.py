@@ -1,7 +1,7 @@
 import pytest
 
 from jaxsym import UserError
-from jaxsym.studies.translation.pairs import read_pairs
+from jaxsym.files.pairs import read_pairs
 from jaxsym.studies.translation.task import read_corpus
 
 PAIRS = [(("go", "on"), ("G",)), (("go",), ("G", "H")), (("on",), ("H",))]

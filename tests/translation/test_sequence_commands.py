@@ -8,8 +8,8 @@ import pytest
 
 import jaxsym
 from jaxsym import UserError
+from jaxsym.files.pairs import Pair
 from jaxsym.studies.translation import evaluation
-from jaxsym.studies.translation.pairs import Pair
 from jaxsym.studies.translation.scan import all_pairs
 from jaxsym.studies.translation.task import Pairs
 from tests.helpers import rows

@@ -17,7 +17,7 @@ from jaxsym.training.manifest import Manifest
 from jaxsym.training.records import Records, Row, SavedEvaluation
 
 # The fields of a result row that say which problems were scored, and for how long.
-_TEST_FIELDS = ("probe", "split", "data", "size", "count", "iterations", "beam")
+_TEST_FIELDS = ("probe", "split", "data", "items", "size", "count", "iterations", "beam")
 
 _log = logging.getLogger(__name__)
 

@@ -139,5 +139,5 @@ def _differing(runs: Sequence[Run]) -> list[str]:
 
 
 def _order(test: Row) -> tuple[Any, ...]:
-  names = [str(test.get(name, "")) for name in ("probe", "split", "data")]
+  names = [str(test.get(name, "")) for name in ("probe", "split", "data", "items")]
   return *names, test.get("size", 0), test.get("count", 0), test.get("iterations", 0)

@@ -1,7 +1,7 @@
 """English to French, with a new adjective that training shows in one sentence only."""
 
+from jaxsym.files.pairs import Pair, Tokens, read_pairs
 from jaxsym.studies.translation.data_sets import DAXY_PROBES, DAXY_TEST, DAXY_TRAINING
-from jaxsym.studies.translation.pairs import Pair, Tokens, read_pairs
 from jaxsym.studies.translation.task import Corpus, Task
 from jaxsym.training.config import Natural
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from jaxsym.files.extras import needs_extra
 from jaxsym.files.output import write_text
-from jaxsym.studies.translation.pairs import Pair, Tokens
+from jaxsym.files.pairs import Pair, Tokens
 from jaxsym.studies.translation.task import Task
 from jaxsym.studies.translation.translator import Output, Translator
 from jaxsym.training.experiment import Evaluation
@@ -47,7 +47,7 @@ class Test:
   A source that the model cannot read counts as wrong. For BLEU, its known words are translated.
   """
 
-  PROBES = (
+  PROBES: tuple[str, ...] = (
     "output_length", "input_length", "oracle_length", "search_errors", "constructions", "neighbours"
   )  # fmt: skip
 

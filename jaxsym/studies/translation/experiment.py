@@ -11,18 +11,18 @@ import jax.numpy as jnp
 import numpy as np
 import pydantic
 from flax import nnx
-from jaxtyping import PRNGKeyArray, PyTree
+from jaxtyping import Int, PRNGKeyArray, PyTree
 
 from jaxsym.encoding.sequences import Sequences, Vocabulary, batches_by_length
 from jaxsym.files.errors import UserError, unknown_name
 from jaxsym.files.output import json_lines
+from jaxsym.files.pairs import MAX_TOKENS, Pair, Prompt, read_prompts
 from jaxsym.files.text import Line
 from jaxsym.nn import noise
 from jaxsym.nn.decoding import BeamWidth
 from jaxsym.studies.translation import FRACTIONS
 from jaxsym.studies.translation.evaluation import Scores, Test, bleu_metric
 from jaxsym.studies.translation.networks import Network, Recurrent
-from jaxsym.studies.translation.pairs import MAX_TOKENS, Pair, Prompt, read_pairs, read_prompts
 from jaxsym.studies.translation.pictures import draw_alignments
 from jaxsym.studies.translation.task import Corpus, Pairs, Task, read_corpus
 from jaxsym.studies.translation.translator import Translator
@@ -53,6 +53,7 @@ class Translation(Experiment):
 
   study: ClassVar[str] = "translation"
   tests_on_its_data: ClassVar[bool] = True
+  tester: ClassVar[type[Test]] = Test
 
   task: Task = Pairs()
   model: Network = Recurrent()
@@ -81,7 +82,7 @@ class Translation(Experiment):
 
   def _translator_parts(self, rngs: nnx.Rngs, products: Products) -> tuple[Any, ...]:
     sources, targets = (Vocabulary(tuple(products[side])) for side in ("sources", "targets"))
-    network = self.model.build(len(sources), len(targets), rngs)
+    network = self.model.for_tokens(sources, targets, rngs)
     limit = self.max_length or int(products["max_length"])
     return network, sources, targets, limit, self.training.precision
 
@@ -95,9 +96,12 @@ class Translation(Experiment):
     return Batch(*sides)
 
   def feed(self, data: Any, model: Translator, carry: PyTree, steps: range) -> PyTree:
-    lengths = data.source.lengths + data.target.lengths
-    rows = batches_by_length(lengths, self.training.batch_size, self.seed, steps)
+    rows = batches_by_length(self._sizes(data), self.training.batch_size, self.seed, steps)
     return jax.tree.map(lambda leaf: leaf[rows], data)
+
+  def _sizes(self, data: Any) -> Int[np.ndarray, " pair"]:
+    """Returns what the pairs of one batch should be alike in."""
+    return data.source.lengths + data.target.lengths
 
   def draw(self, model: Translator, carry: PyTree, fed: PyTree, key: PRNGKeyArray) -> PyTree:
     return fed._replace(seeds=noise.draw_seeds(key, self.training.batch_size))
@@ -119,8 +123,8 @@ class Translation(Experiment):
       raise UserError("Sequence models do not iterate, so take no --iterations.")
     if request.splits and request.data is not None:
       raise UserError("--splits chooses among the task's own tests, so cannot go with --data.")
-    for name in set(request.probes or ()) - {*Test.PROBES}:
-      raise unknown_name("probe", name, Test.PROBES)
+    for name in set(request.probes or ()) - {*self.tester.PROBES}:
+      raise unknown_name("probe", name, self.tester.PROBES)
 
   def evaluate(self, model: Translator, request: EvaluationRequest) -> Scores:
     rows, mistakes = [], []
@@ -139,7 +143,7 @@ class Translation(Experiment):
   def _test_sets(self, request: EvaluationRequest) -> list[tuple[dict[str, Any], list[Pair]]]:
     sets: list[tuple[dict[str, Any], list[Pair]]]
     if request.data is not None:
-      sets = [({"data": request.data}, read_pairs(Path(request.data), "test"))]
+      sets = [({"data": request.data}, self.task.read(Path(request.data), "test"))]
     else:
       corpus = self.load_data()
       tests = corpus.tests
@@ -165,7 +169,7 @@ class Translation(Experiment):
     ]
 
   def _test(self, model: Translator, pairs: Sequence[Pair]) -> Test:
-    return Test(model, self.task, self.beam, pairs, lambda: self.load_data().train)
+    return self.tester(model, self.task, self.beam, pairs, lambda: self.load_data().train)
 
   def read_problems(self, lines: Iterable[Line]) -> list[Prompt]:
     return read_prompts(lines)
@@ -205,7 +209,7 @@ class Translation(Experiment):
 
 @functools.lru_cache(maxsize=1)
 def _corpus(task: Task, path: str | None, digest: str | None) -> Corpus:
-  return task.load() if path is None else read_corpus(Path(path))
+  return task.load() if path is None else read_corpus(task, Path(path))
 
 
 def _spread(pairs: Sequence[Pair], count: int) -> list[Pair]:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 import pydantic
 from flax import nnx
 
+from jaxsym.encoding.sequences import Vocabulary
 from jaxsym.files.errors import UserError
 from jaxsym.nn.attention import AttentionKind
 from jaxsym.nn.cells import CellKind
@@ -21,6 +22,10 @@ class Network(Config):
   @abc.abstractmethod
   def build(self, sources: int, targets: int, rngs: nnx.Rngs) -> EncoderDecoder:
     """Returns an untrained network for vocabularies of these sizes."""
+
+  def for_tokens(self, sources: Vocabulary, targets: Vocabulary, rngs: nnx.Rngs) -> EncoderDecoder:
+    """Override this where the tokens themselves matter."""
+    return self.build(len(sources), len(targets), rngs)
 
   def _settings(self) -> dict[str, Any]:
     return dict(self.parts())

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxsym.files import plots
-from jaxsym.studies.translation.pairs import Pair
+from jaxsym.files.pairs import Pair
 
 _END = "(end)"
 

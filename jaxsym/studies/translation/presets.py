@@ -1,9 +1,17 @@
 """Presets of the sequence-to-sequence study. docs/translation.md has their results."""
 
+from jaxsym.expr.sampling import Sampler
 from jaxsym.studies.translation.daxy import Daxy
 from jaxsym.studies.translation.experiment import Translation
 from jaxsym.studies.translation.grammar.experiment import GrammarTranslation
 from jaxsym.studies.translation.networks import Recurrent, Roles, Transformer
+from jaxsym.studies.translation.rewriting.aim import Aim
+from jaxsym.studies.translation.rewriting.calculus import Equations, Integration
+from jaxsym.studies.translation.rewriting.equations import Ode1
+from jaxsym.studies.translation.rewriting.experiment import Rewriting, Trees
+from jaxsym.studies.translation.rewriting.integrals import Bwd
+from jaxsym.studies.translation.rewriting.polynomial_task import Polynomials
+from jaxsym.studies.translation.rewriting.task import Expressions
 from jaxsym.studies.translation.scan import Scan
 from jaxsym.training.experiment import Training
 from jaxsym.training.optimiser import Constant, Optimiser
@@ -66,3 +74,79 @@ def daxy_paper() -> Translation:
   """The paper's translation network and recipe, as in `scan_paper`, on reconstructed sentences."""
   model = Recurrent(width=400, attention="additive", dropout=0.05)
   return Translation(task=Daxy(), model=model, training=_one_at_a_time())
+
+
+def _rewriting(
+  task: Expressions, model: Trees, steps: int, batch_size: int, decay: float, beam: int = 1
+) -> Rewriting:
+  training = _batched(steps, 5e-3, batch_size, decay).replace(validate_every=steps // 4)
+  return Rewriting(task=task, model=model, training=training, beam=beam, validation_count=1000)
+
+
+def rewriting() -> Rewriting:
+  return _rewriting(Expressions(), Trees(), 4000, 32, 0.1)
+
+
+def aim() -> Rewriting:
+  return _rewriting(Aim(longest=63), Trees(dropout=0.1), 12_000, 64, 0.1)
+
+
+def polynomials() -> Rewriting:
+  return _rewriting(Polynomials(), Trees(), 30_000, 64, 0.03)
+
+
+def integration() -> Rewriting:
+  return _rewriting(
+    Integration(count=400_000, by_parts=80_000, longest=95), Trees(), 24_000, 64, 0.03, beam=10
+  )
+
+
+def ode() -> Rewriting:
+  return _rewriting(Equations(count=80_000, longest=95), Trees(), 6000, 64, 0.1, beam=10)
+
+
+def _piotrowski(task: Expressions) -> Rewriting:
+  """Two LSTM layers of 128 units with attention, on the tokens of the authors' files.
+
+  The rest is our choice: multiplicative attention, dropout 0.1, and 8,000 AdamW steps of 32.
+  """
+  model = Recurrent(width=128, attention="multiplicative", dropout=0.1, teacher_forcing=1)
+  training = _batched(8000, 5e-3, decay=0.1).replace(validate_every=4000)
+  task = task.replace(reads="bracketed", writes="infix", digits=False)
+  return Rewriting(task=task, model=model, training=training, validation_count=1000)
+
+
+def aim_paper() -> Rewriting:
+  """The network of Piotrowski et al. (2019) on all the rules together; see `_piotrowski`."""
+  return _piotrowski(Aim())
+
+
+def polynomials_paper() -> Rewriting:
+  """The same network. Departures: its training pairs are generated, and of all six sets at once."""
+  return _piotrowski(Polynomials())
+
+
+def _lample(task: Expressions) -> Rewriting:
+  """The Transformer, batch and rate of Lample and Charton (2020), on up to 15 operators.
+
+  Departures: 2 million pairs, not 40; layers normalise first, and positions are sinusoidal; the
+  output layer is not tied; the beam is not normalised by length; our own normal form is the
+  simplifier.
+  """
+  optimiser = Optimiser(method="adam", learning_rate=1e-4, clip=5, schedule=Constant())
+  return Rewriting(
+    task=task.replace(count=2_000_000, held_out=0.0025, longest=511),
+    model=Transformer(width=512, layers=6, heads=8, hidden=2048),
+    training=Training(steps=300_000, batch_size=256, optimiser=optimiser, validate_every=10_000),
+    beam=10,
+  )
+
+
+def integration_paper() -> Rewriting:
+  """Backward integrals; `_lample` lists the departures."""
+  return _lample(Integration(route=Bwd(sampler=Sampler(smallest=3, integers=(-5, 5)))))
+
+
+def ode_paper() -> Rewriting:
+  """First-order equations; `_lample` lists the departures."""
+  return _lample(Equations(route=Ode1(sampler=Sampler(smallest=3, integers=(-5, 5)))))

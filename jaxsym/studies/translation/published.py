@@ -1,9 +1,11 @@
-"""The figures of Lake and Baroni (2018): means of five runs."""
+"""The figures of Lake and Baroni (2018), which are means of five runs, and of Piotrowski et al."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from jaxsym.studies import Published
+
+_AIM_UNION = 0.83
 
 _BEST = ("lstm", 2, 200, "none")
 _JUMP = ("lstm", 1, 100, "additive")
@@ -30,7 +32,11 @@ _FIGURES: dict[tuple[tuple[object, ...], str, str | None], float] = {
 
 def published(settings: Mapping[str, Any], row: Mapping[str, Any]) -> Published | None:
   """Returns the paper's figure for a network of the same shape on the same test."""
-  if settings["data"] or "data" in row or "size" in row or settings["experiment"] != "Translation":
+  if settings["data"] or "data" in row or "size" in row:
+    return None
+  if row.get("split") == "union_of_all" and "probe" not in row:
+    return Published("accuracy", _AIM_UNION, None)
+  if settings["experiment"] != "Translation":
     return None
   if settings["task"] == "Daxy":
     plain = row.get("split") == "sentences" and not settings["task.copies"]

@@ -12,8 +12,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from jaxsym.files.errors import UserError, unknown_name
+from jaxsym.files.pairs import Pair, Tokens, read_pairs
 from jaxsym.studies.translation.data_sets import SCAN_TESTS, SCAN_TRAINING
-from jaxsym.studies.translation.pairs import Pair, Tokens, read_pairs
 from jaxsym.studies.translation.task import Corpus, Task
 from jaxsym.training.config import Natural
 

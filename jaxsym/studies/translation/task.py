@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from jaxsym.studies.translation.pairs import Pair, Tokens, folder_parts, read_pairs
+from jaxsym.files.pairs import Pair, Role, Tokens, folder_parts, read_pairs
 from jaxsym.training.config import Config
 
 _WORDS_AS_CONSTRUCTIONS = 30
@@ -32,6 +32,9 @@ class Task(Config):
   @abc.abstractmethod
   def load(self) -> Corpus: ...
 
+  def read(self, path: Path, role: Role) -> list[Pair]:
+    return read_pairs(path, role)
+
   def constructions(self, sources: Sequence[Tokens]) -> dict[str, list[int]]:
     """Returns which sources use each construction. By default, those are the commonest words."""
     users = collections.defaultdict(list)
@@ -52,11 +55,11 @@ class Pairs(Task):
     return Corpus([], [], {})
 
 
-def read_corpus(path: Path) -> Corpus:
+def read_corpus(task: Task, path: Path) -> Corpus:
   """Nothing is held out of the training pairs, since one of them may be a word's only example."""
   parts = folder_parts(path) if path.is_dir() else {}
   return Corpus(
-    train=read_pairs(path, "train"),
-    validation=read_pairs(path, "validation") if "validation" in parts else [],
-    tests={"test": read_pairs(path, "test")} if "test" in parts else {},
+    train=task.read(path, "train"),
+    validation=task.read(path, "validation") if "validation" in parts else [],
+    tests={"test": task.read(path, "test")} if "test" in parts else {},
   )

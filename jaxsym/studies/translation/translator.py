@@ -11,9 +11,9 @@ from jaxtyping import Array, Float, PyTree
 
 from jaxsym.encoding.padding import bucket
 from jaxsym.encoding.sequences import Sequences, Vocabulary
+from jaxsym.files.pairs import MAX_TOKENS, Pair, Tokens
 from jaxsym.nn.decoding import decode, slots_for
 from jaxsym.nn.seq2seq import EncoderDecoder
-from jaxsym.studies.translation.pairs import MAX_TOKENS, Pair, Tokens
 from jaxsym.training import devices
 from jaxsym.training.chunks import in_chunks
 from jaxsym.training.devices import Precision
@@ -74,11 +74,22 @@ class Translator(nnx.Module):
     self, sources: Sequence[Tokens], beam: int = 1, lengths: Sequence[int] | None = None
   ) -> list[Output]:
     """Returns the best output of each source, of exactly its `lengths` if those are given."""
+    return [outputs[0] for outputs in self.candidates(sources, beam, 1, lengths)]
+
+  def candidates(
+    self, sources: Sequence[Tokens], beam: int, keep: int, lengths: Sequence[int] | None = None
+  ) -> list[list[Output]]:
+    """Returns the best `keep` outputs of each source's beam, the best first."""
     limit = max([self.max_length, *(lengths or ())]) + 1
-    found = self._run(_program(_decode, self.precision, beam, limit), sources, lengths=lengths)
+    found = self._run(
+      _program(_decode, self.precision, beam, keep, limit), sources, lengths=lengths
+    )
     return [
-      Output(self.targets.decode(tokens[0].tolist()), bool(ended[0]), float(scores[0]))
-      for tokens, scores, ended, _ in found
+      [
+        Output(self.targets.decode(tokens), ended, score)
+        for tokens, score, ended in zip(*(field.tolist() for field in each[:3]), strict=True)
+      ]
+      for each in found
     ]
 
   def score(self, pairs: Sequence[Pair]) -> Float[np.ndarray, " pair"]:
@@ -127,14 +138,14 @@ def _program(function: Callable[..., PyTree], precision: Precision, *settings: i
 
 
 def _decode(
-  beam: int, max_length: int, network: EncoderDecoder, batch: _Batch, count: Array
+  beam: int, keep: int, max_length: int, network: EncoderDecoder, batch: _Batch, count: Array
 ) -> PyTree:
   return decode(
     network.step,
     *network.encode(batch.source, max_length),
     max_length=max_length,
     width=beam,
-    keep=1,
+    keep=keep,
     lengths=batch.lengths,
     count=count,
     slots=slots_for(beam),

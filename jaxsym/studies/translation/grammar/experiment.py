@@ -11,6 +11,7 @@ from flax import nnx
 from jaxtyping import PRNGKeyArray, PyTree
 
 from jaxsym.encoding.sequences import Vocabulary
+from jaxsym.files.pairs import Pair, Prompt
 from jaxsym.studies.translation.evaluation import Scores
 from jaxsym.studies.translation.experiment import Batch, Translation
 from jaxsym.studies.translation.grammar.induction import induce
@@ -18,7 +19,6 @@ from jaxsym.studies.translation.grammar.parsing import Parser
 from jaxsym.studies.translation.grammar.rules import Rule, spelt, written
 from jaxsym.studies.translation.grammar.scorer import Forest, forests_of
 from jaxsym.studies.translation.grammar.translator import GrammarTranslator, show_rule
-from jaxsym.studies.translation.pairs import Pair, Prompt
 from jaxsym.studies.translation.task import Corpus
 from jaxsym.training.config import Count, Positive
 from jaxsym.training.experiment import EvaluationRequest, Loss, Solution

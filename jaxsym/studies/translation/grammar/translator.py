@@ -9,11 +9,11 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Float
 
+from jaxsym.files.pairs import MAX_TOKENS, Pair, Tokens
 from jaxsym.files.progress import passing_bar
 from jaxsym.studies.translation.grammar.parsing import Parser
 from jaxsym.studies.translation.grammar.rules import Rule, Symbols, segments, spelt, written
 from jaxsym.studies.translation.grammar.scorer import ROOT, Scorer, place_of
-from jaxsym.studies.translation.pairs import MAX_TOKENS, Pair, Tokens
 from jaxsym.studies.translation.translator import Output, Translator
 
 MAX_WORDS = 64

@@ -26,11 +26,12 @@ _MARKED = (
 )
 _MARKER = re.compile(r'(?<![^\s,;"])(IN|OUT):', re.IGNORECASE)
 # Words that name each side, in a heading or a file's name.
-_SIDES = (
-  {"in", "input", "src", "source", "command", "question", "prompt"},
-  {"out", "output", "tgt", "trg", "target", "action", "answer", "completion"},
+SIDES = (
+  {"in", "input", "src", "source", "command", "question", "prompt", "before"},
+  {"out", "output", "tgt", "trg", "target", "action", "answer", "completion", "after"},
 )
 _HEADING_EXTRAS = {"text", "sequence", "token", "sentence", "seq"}
+_NOT_DATA = re.compile(r"\.|readme|licen[cs]e|generated\.json", re.IGNORECASE)
 _ROLES: dict[str, Role] = {
   **dict.fromkeys(("train", "training"), "train"),
   **dict.fromkeys(("dev", "val", "valid", "validation"), "validation"),
@@ -54,16 +55,21 @@ class Prompt(NamedTuple):
 
 def read_pairs(path: Path, role: Role) -> list[Pair]:
   """Reads a file, or the part of a folder that has this role."""
-  if path.is_dir():
-    parts = folder_parts(path)
-    if (files := parts.get(role) or parts.get(None)) is None:
-      raise UserError(f"{path} has no file with '{role}' in its name.")
-  else:
-    files = [path]
-  pairs = _aligned(*files) if len(files) == 2 else _paired(files[0])
+  files = files_for(path, role)
+  pairs = _under_headings(aligned(*files)) if len(files) == 2 else _paired(files[0])
   if not pairs:
     raise UserError(f"{files[0]} holds no pairs.")
   return pairs
+
+
+def files_for(path: Path, role: Role) -> list[Path]:
+  """Returns one file, or else a source and a target file."""
+  if not path.is_dir():
+    return [path]
+  parts = folder_parts(path)
+  if (files := parts.get(role) or parts.get(None)) is None:
+    raise UserError(f"{path} has no file with '{role}' in its name.")
+  return files
 
 
 def folder_parts(folder: Path) -> dict[Role | None, list[Path]]:
@@ -71,13 +77,13 @@ def folder_parts(folder: Path) -> dict[Role | None, list[Path]]:
   parts: dict[Role | None, list[Path]] = {}
   with file_errors("read", folder):
     for file in sorted(folder.iterdir()):
-      if file.is_file() and not re.match(r"\.|readme|licen[cs]e", file.name, re.IGNORECASE):
-        role = next((_ROLES[word] for word in _words(file.name) if word in _ROLES), None)
+      if file.is_file() and not _NOT_DATA.match(file.name):
+        role = next((_ROLES[word] for word in words_of(file.name) if word in _ROLES), None)
         parts.setdefault(role, []).append(file)
   for file in parts.pop(None, ()) if len(parts) > 1 else ():
     _log.warning("%s is left out: its name does not say train, validation or test.", file)
   for role, files in parts.items():
-    sides = [[file for file in files if side & {*_words(file.name)}] for side in _SIDES]
+    sides = [[file for file in files if side & {*words_of(file.name)}] for side in SIDES]
     if len(files) == 2 and [*map(len, sides)] == [1, 1] and sides[0] != sides[1]:
       parts[role] = [sides[0][0], sides[1][0]]
     elif len(files) > 1:
@@ -92,7 +98,7 @@ def read_prompts(lines: Iterable[Line]) -> list[Prompt]:
   """Reads a source per line. Of a marked pair, the target is ignored."""
   prompts = []
   for line in _filled(lines):
-    marked = _marked(line.text)
+    marked = marked_sides(line.text)
     if not marked and _tabbed(line.text):
       raise line.error("the tab may part two words, or a pair. Give inputs alone, parted by spaces")
     prompts.append(Prompt(_tokens(marked[0] if marked else line.text, line, "input"), line))
@@ -105,7 +111,7 @@ def _paired(path: Path) -> list[Pair]:
   fits = {
     split: sum(bool(split(line.text)) for line in lines[:_LINES_SAMPLED]) for split in _FORMATS
   }
-  split = _marked if fits[_marked] else max(fits, key=fits.__getitem__)
+  split = marked_sides if fits[marked_sides] else max(fits, key=fits.__getitem__)
   if lines and not fits[split]:
     raise lines[0].error(
       "this is not 'IN: ... OUT: ...' or exactly two columns. For two line-aligned files, give"
@@ -125,9 +131,9 @@ def _paired(path: Path) -> list[Pair]:
 def _under_headings(rows: list[list[Line]]) -> list[Pair]:
   """Drops a first row that names the columns, and heeds their order."""
   if rows:
-    names = [{*_words(cell.text)} - _HEADING_EXTRAS for cell in rows[0]]
+    names = [{*words_of(cell.text)} - _HEADING_EXTRAS for cell in rows[0]]
     for order in (1, -1):
-      if all(name and name <= side for name, side in zip(names[::order], _SIDES, strict=True)):
+      if all(name and name <= side for name, side in zip(names[::order], SIDES, strict=True)):
         rows = [row[::order] for row in rows[1:]]
         break
   pairs = [Pair(_tokens(s.text, s, "input"), _tokens(t.text, t, "output")) for s, t in rows]
@@ -139,7 +145,7 @@ def _under_headings(rows: list[list[Line]]) -> list[Pair]:
   return pairs
 
 
-def _marked(text: str) -> Sequence[str] | None:
+def marked_sides(text: str) -> Sequence[str] | None:
   match = len(_MARKER.findall(text)) == 2 and next(
     filter(None, (p.fullmatch(text) for p in _MARKED)), None
   )
@@ -167,7 +173,7 @@ def _parted_by(separator: str) -> Callable[[str], Sequence[str] | None]:
 
 # Of those that fit equally many lines, the first is taken.
 _FORMATS = {
-  _marked: "'IN: ... OUT: ...'",
+  marked_sides: "'IN: ... OUT: ...'",
   _tabbed: "two columns parted by a tab",
   _parted_by(";"): "two columns parted by a semicolon",
   _parted_by(","): "two columns parted by a comma",
@@ -185,7 +191,7 @@ def _is_title(
   return 2 * sum(word in known for word in words) < len(words)
 
 
-def _aligned(*paths: Path) -> list[Pair]:
+def aligned(*paths: Path) -> list[list[Line]]:
   sources, targets = sides = [list(read_lines(path)) for path in paths]
   for lines in sides:
     while lines and not lines[-1].text.strip():
@@ -193,7 +199,7 @@ def _aligned(*paths: Path) -> list[Pair]:
   if len(sources) != len(targets):
     raise UserError(f"{paths[0]} has {len(sources):,} lines, but {paths[1]} has {len(targets):,}.")
   rows = [[*row] for row in zip(sources, targets, strict=True)]
-  return _under_headings([row for row in rows if any(line.text.strip() for line in row)])
+  return [row for row in rows if any(line.text.strip() for line in row)]
 
 
 def _tokens(text: str, line: Line, side: str) -> Tokens:
@@ -210,5 +216,5 @@ def _filled(lines: Iterable[Line]) -> list[Line]:
   return [line for line in lines if line.text.strip().strip(",;")]
 
 
-def _words(name: str) -> list[str]:
+def words_of(name: str) -> list[str]:
   return [word.removesuffix("s") for word in re.findall("[a-z]+", name.lower())]

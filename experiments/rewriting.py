@@ -1,0 +1,200 @@
+"""Rewriting and calculus: `python -m experiments.rewriting --scale=smoke|cpu|paper`.
+
+The files of Piotrowski et al. (2019) come from `jaxsym data fetch aim polynomials`.
+"""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import jaxsym
+from experiments import harness
+from experiments.harness import Page, Sweep
+from jaxsym.expr.audit import audit
+from jaxsym.expr.languages import AIM
+from jaxsym.expr.reading import read_examples
+from jaxsym.files.tables import markdown_table
+from jaxsym.studies.translation.rewriting.aim import baselines
+from jaxsym.studies.translation.rewriting.data_sets import AIM_SETS, fetched
+from jaxsym.training.records import Records
+
+_METHOD = """\
+For rewriting, **accuracy** is exact match with the target, and **valid** the share of outputs that
+are right by the check: for AIM, one equation used once. For calculus, **accuracy** is the share
+with some output in the beam that passes the check, **first** the share whose likeliest output does,
+and **exact** the share whose likeliest output is the target. Every model is one run, of seed 0, and
+its checkpoint was chosen on validation pairs. [The study's page](../rewriting.md#findings)
+discusses the figures."""
+
+_SEQUENCE = {"model.tree_width": 0, "model.encoder_layers": 2}
+_ENCODINGS = {
+  "Bracketed infix": _SEQUENCE
+  | {"task.reads": "bracketed", "task.writes": "infix", "model.pointer": False},
+  "Prefix": _SEQUENCE | {"model.pointer": False},
+  "Prefix, pointer": _SEQUENCE,
+  "Tree-LSTM": {"model.pointer": False},
+  "Tree-LSTM, pointer": {},
+}
+_CHECKED = ["first", "exact"]
+
+
+def _steps(steps: int, **more: Any) -> dict[str, Any]:
+  return {"training.steps": steps, "training.validate_every": steps} | more
+
+
+def _percentages(row: Mapping[str, Any]) -> dict[str, Any]:
+  return {k: f"{100 * v:.1f}" if isinstance(v, float) else v for k, v in row.items()}
+
+
+def _last_metrics(sweep: Sweep) -> dict[str, Any]:
+  metrics = Records(Path(jaxsym.sweep_status(sweep)[0].workdir)).metrics() if sweep else []
+  return metrics[-1] if metrics else {}
+
+
+def _encodings(page: Page, steps: int) -> None:
+  tasks = {
+    "aim": {"task.longest": 159},
+    "polynomials": {"task.route.sets": ["poly4"], "task.count": 100_000, "training.batch_size": 32},
+  }
+  rows = []
+  for number, (name, encoding) in enumerate(_ENCODINGS.items()):
+    rows.append({"encoding": name})
+    for preset, task in tasks.items():
+      settings = _steps(steps, test_count=1, **task) | {"training.batch_size": 32} | encoding
+      last = _last_metrics(page.train(f"{preset}_encoding_{number}", preset, overrides=settings))
+      rows[-1] |= {f"{preset} %": last.get("validation_score")}
+      rows[-1] |= {f"{preset} seconds": round(last.get("seconds", 0))}
+  page.text(
+    f"## Does the encoding matter?\n\nEach network is 128 wide, has two encoder layers, of which a"
+    f" Tree-LSTM is the first if there is one, and takes {steps:,} steps of 32. Figures are exact"
+    " match on 1,000 validation pairs, of the AIM union and of generated poly4, and the time to"
+    " train."
+  )
+  page.text(markdown_table([*map(_percentages, rows)]))
+
+
+def _aim_sets(page: Page) -> None:
+  rows = []
+  for name in AIM_SETS:
+    train, test = (read_examples(fetched(f"AIM/{name}/{part}"), AIM) for part in ("train", "test"))
+    (overlap,) = audit(*([*zip(*each, strict=True)] for each in (train, test)), language=AIM)
+    shown = ("train", "test", "exact", "variables_renamed", "targets")
+    rows.append({"set": name} | {k: getattr(overlap, k) for k in shown} | baselines(train, test))
+  page.text(
+    "## AIM without a network\n\nThe percentage of test items that training holds, then the"
+    " accuracy of three ways to choose among the valid rewrites. Terms have no numbers to mask."
+  )
+  page.text(markdown_table([*map(_percentages, rows)]))
+
+
+def _audited(page: Page, presets: Mapping[str, Mapping[str, Any]]) -> None:
+  rows = []
+  for preset, settings in presets.items():
+    experiment = jaxsym.experiment(preset, settings)
+    task, corpus = experiment.task, experiment.load_data()
+
+    def columns(pairs: Sequence[Any], task: Any = task) -> list[list[Any]]:
+      return [[task.input_of(p.source) for p in pairs], [task.answer_of(p.target) for p in pairs]]
+
+    train = columns(corpus.train)
+    overlaps = audit(train, *map(columns, corpus.tests.values()), language=task.resolved_language())
+    rows += [
+      {"set": n} | dataclasses.asdict(o) for n, o in zip(corpus.tests, overlaps, strict=True)
+    ]
+  page.text(
+    markdown_table([_percentages({k: row[k] for k in row if k != "unparsed"}) for row in rows])
+  )
+
+
+def _transfer(page: Page, counts: Mapping[str, int], steps: int, tested: int) -> None:
+  """The sets are split as the paper's are, with only equal inputs kept apart."""
+  rows, folders = [], {route: page.folder / "data" / route for route in counts}
+  for route, folder in folders.items():
+    share = min(0.1, 2000 / counts[route])
+    recipe = {"count": counts[route], "test": share, "validation": share / 4, "disjoint": "inputs"}
+    jaxsym.generate_data(route, folder, **recipe)
+    overlap = dataclasses.asdict(jaxsym.audit_data(folder, folder))
+    rows.append({"set": route} | {name: overlap[name] for name in overlap if name != "unparsed"})
+  page.text(
+    "## Leakage and transfer between the generators\n\nThese sets are split as the paper's are:"
+    " only equal inputs are kept apart. First, the percentage of test items that training holds."
+  )
+  page.text(markdown_table([*map(_percentages, rows)]))
+  integrals = {route: folder for route, folder in folders.items() if not route.startswith("ode")}
+  settings = _steps(steps, test_count=tested, validation_count=100)
+  tests, leaks = [], []
+  for route, folder in integrals.items():
+    sweep = page.train(f"from_{route}", "integration", overrides=settings, data=folder)
+    leaks.append(page.evaluate(f"leak_{route}", sweep, probes=["leakage"], count=tested))
+    tests += [
+      page.evaluate(f"{route}_on_{name}", sweep, data=other, count=tested)
+      for name, other in integrals.items()
+    ]
+  page.text(f"Each model takes {steps:,} steps on one set, and is tested on all three.")
+  page.results("transfer", tests, _CHECKED)
+  page.text("Each on its own test, apart by whether training has the input's pattern.")
+  page.results("calculus_leakage", leaks, [])
+
+
+def _main_rows(page: Page, presets: Sequence[str], heading: str, metrics: Sequence[str]) -> None:
+  sweeps = [page.train(preset, preset) for preset in presets]
+  page.text(heading)
+  page.results(presets[0], sweeps, metrics)
+
+
+def smoke(page: Page) -> None:
+  small = _steps(2, validation_count=4, test_count=8, beam=2)
+  small |= {"task.count": 300, "task.longest": 15, "task.held_out": 0.1, "model.width": 8}
+  page.results("integration", [page.train("integration", "integration", overrides=small)], _CHECKED)
+
+
+def cpu(page: Page) -> None:
+  names = ["integration", "aim", "ode", "aim_paper"]
+  main = {name: page.train(name, name) for name in names}
+  main["polynomials"] = page.train("polynomials", "polynomials")
+  page.text("## The AIM union")
+  page.results("aim", [main["aim"], main["aim_paper"]], ["valid"])
+  page.text("Apart by whether training has the input under some renaming of its variables.")
+  page.results("aim_leakage", [page.evaluate("aim_leakage", main["aim"], probes=["leakage"])], [])
+  page.text("## Polynomials, on the authors' held-out files")
+  paper_network = _steps(4000, test_count=2000, **{"task.count": 200_000})
+  brief = page.train("polynomials_paper", "polynomials_paper", overrides=paper_network)
+  page.results("polynomials", [main["polynomials"], brief], ["valid"])
+  page.text("`polynomials`, apart by whether its training has the input's pattern.")
+  leakage = page.evaluate("polynomial_leakage", main["polynomials"], probes=["leakage"], count=3000)
+  page.results("polynomial_leakage", [leakage], [])
+  page.text("## Calculus, with no test input's pattern in training")
+  page.results("calculus", [main["integration"], main["ode"]], _CHECKED)
+  page.text("## What the presets' training data holds of their tests, in percent")
+  _audited(page, {"polynomials": {}, "integration": {}, "ode": {}})
+  _encodings(page, 2000)
+  page.text("## AIM, one rule at a time\n\nThe paper's network, after 600 steps on each set.")
+  grid = {"task.rules": [name for name in AIM_SETS if name != "union_of_all"]}
+  single = _steps(600, validation_count=1)
+  page.results(
+    "single", [page.train("single", "aim_paper", grid=grid, overrides=single)], ["valid"]
+  )
+  _aim_sets(page)
+  counts = {"bwd": 60_000, "fwd": 2000, "ibp": 30_000, "ode1": 10_000, "ode2": 2000}
+  _transfer(page, counts, 2000, 500)
+
+
+def paper(page: Page) -> None:
+  _main_rows(page, ["aim_paper", "polynomials_paper"], "## Rewriting", ["valid"])
+  grid = {"task.rules": [name for name in AIM_SETS if name != "union_of_all"]}
+  page.results("single", [page.train("single", "aim_paper", grid=grid)], ["valid"])
+  _main_rows(page, ["integration_paper", "ode_paper"], "## Calculus", _CHECKED)
+  _encodings(page, 30_000)
+  _transfer(page, {"bwd": 500_000, "fwd": 50_000, "ibp": 300_000}, 50_000, 2000)
+
+
+def main() -> None:
+  page = Page("rewriting", "Rewriting and calculus: results")
+  page.text(_METHOD)
+  {"smoke": smoke, "cpu": cpu, "paper": paper}[harness.SCALE.value](page)
+  page.write()
+
+
+if __name__ == "__main__":
+  harness.run(main)

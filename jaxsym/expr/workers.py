@@ -1,0 +1,65 @@
+"""Worker processes whose calls have time limits."""
+
+import importlib
+import os
+import signal
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any, Self
+
+import cloudpickle
+import loky
+import pebble
+
+_shared: Any = None  # That of this worker.
+
+
+class Workers:
+  """Calls `function(shared, argument)` elsewhere. A call past its limit costs only its worker.
+
+  No process starts before the first call.
+
+  Args:
+    shared: Goes to each worker once. Its class may be a script's own.
+    count: By default, one for each core.
+    preload: A module to import before any call's time starts.
+  """
+
+  def __init__(self, shared: Any, count: int | None = None, preload: str | None = None) -> None:
+    self.count, self._setup = count or loky.cpu_count(), (shared, preload)
+    self._pool: pebble.ProcessPool | None = None
+
+  @property
+  def started(self) -> bool:
+    return self._pool is not None
+
+  def submit(
+    self, function: Callable[[Any, Any], Any], argument: Any, seconds: float | None = None
+  ) -> Future[Any]:
+    if self._pool is None:
+      # Forking is unsafe once JAX runs, and Python's other ways would run the user's script again.
+      context = loky.backend.get_context("loky")
+      setup = cloudpickle.dumps(self._setup)
+      self._pool = pebble.ProcessPool(self.count, 0, _prepare, [setup], context)
+    return self._pool.schedule(_call, [function, argument], timeout=seconds)
+
+  def __enter__(self) -> Self:
+    return self
+
+  def __exit__(self, *_: object) -> None:
+    if self._pool is not None:
+      self._pool.stop()
+      self._pool.join()
+
+
+def _prepare(setup: bytes) -> None:
+  global _shared
+  signal.signal(signal.SIGINT, signal.SIG_IGN)
+  os.environ["JAX_PLATFORMS"] = "cpu"  # An accelerator belongs to the process that trains.
+  _shared, preload = cloudpickle.loads(setup)
+  if preload:
+    importlib.import_module(preload)
+
+
+def _call(function: Callable[[Any, Any], Any], argument: Any) -> Any:
+  return function(_shared, argument)
