@@ -47,7 +47,7 @@ def test_the_python_examples_run(tmp_path):
   assert run(sys.executable, "-c", examples, folder=tmp_path, **OPTIMISED).startswith("1001\n")
 
 
-@pytest.mark.parametrize("study", ["thinking", "translation", "pointers"])
+@pytest.mark.parametrize("study", ["thinking", "translation", "pointers", "rewriting"])
 def test_the_experiment_script_writes_its_page_at_smoke_scale(study, tmp_path):
   flags = ["--scale=smoke", f"--workdir={tmp_path}", f"--out={tmp_path}"]
   run(sys.executable, "-m", f"experiments.{study}", *flags, folder=ROOT)

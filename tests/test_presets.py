@@ -30,7 +30,17 @@ TRAINING = {
 }
 
 
-@pytest.fixture(scope="module", params=jaxsym.list_presets(), ids=lambda info: info.name)
+DISTINCT = [info for info in jaxsym.list_presets() if info.name not in translation.TWINS]
+
+
+@pytest.mark.parametrize("names", translation.TWINS.items(), ids=str)
+def test_a_twin_has_the_network_and_the_loss_of_a_preset_that_is_tested(names):
+  twin, tested = map(jaxsym.experiment, names)
+  assert type(twin.model) is type(tested.model)
+  assert type(twin).compute_loss is type(tested).compute_loss
+
+
+@pytest.fixture(scope="module", params=DISTINCT, ids=lambda info: info.name)
 def tiny(request, tmp_path_factory):
   experiment = jaxsym.experiment(request.param.name, TRAINING)
   return STUDIES[request.param.study].shrink(experiment, tmp_path_factory.mktemp("data"))
