@@ -14,8 +14,18 @@ os.environ["XDG_CACHE_HOME"] = os.environ.setdefault("JAXSYM_TEST_CACHE", _CACHE
 # Tests spend their time in compiling tiny programs, which this halves.
 os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
 
+# The workers, and the commands they start, share any GPU.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+def pytest_configure():
+  import jax
+
+  # Tests call layers outside `devices.compiled`, where a GPU would round products to TF32.
+  jax.config.update("jax_default_matmul_precision", "float32")
 
 
 @pytest.fixture
@@ -33,13 +43,17 @@ def cli(capsys):
 
 @pytest.fixture
 def spawn():
-  """Starts a command in a new process, which is killed if the test leaves it running."""
+  """Starts a command in a new process, which is killed if the test leaves it running.
+
+  It runs on this process's device, unless given a number of simulated CPU `devices`.
+  """
   processes = []
 
-  def start(*arguments, devices=1, **options):
+  def start(*arguments, devices=None, **options):
     command = [sys.executable, "-m", "jaxsym", *map(str, arguments)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    environment = os.environ | {"JAX_NUM_CPU_DEVICES": str(devices), "JAX_PLATFORMS": "cpu"}
+    simulated = {"JAX_NUM_CPU_DEVICES": str(devices), "JAX_PLATFORMS": "cpu"} if devices else {}
+    environment = os.environ | simulated
     processes.append(subprocess.Popen(command, env=environment, **pipes, **options))
     return processes[-1]
 

@@ -10,6 +10,7 @@ from jaxsym.studies.thinking import inference, problem_sets
 from jaxsym.studies.thinking.exits import Halting
 from jaxsym.studies.thinking.inference import Inference
 from jaxsym.studies.thinking.network import Rollout
+from jaxsym.training import devices
 
 ITERATIONS = 140  # More than one dense dispatch.
 
@@ -31,7 +32,7 @@ def test_tallies_and_halts_match_a_plain_loop(model, skip_below):
   # Hasty, so that the exits disagree.
   halting = Halting(patience=2, tolerance=0.9, skip_below=skip_below)
   runner = Inference(network, halting, "float32")
-  assert runner.is_sparse == (skip_below is not None)
+  assert runner.is_sparse == (skip_below is not None and devices.on_cpu())
   outcome = runner.run(examples, count - 1, ITERATIONS, until_halted=False)
 
   rollout = Rollout(network, examples.grids)

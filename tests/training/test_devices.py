@@ -42,7 +42,7 @@ def spawn_pair(spawn):
   def start(*arguments):
     with socket.create_server(("127.0.0.1", 0)) as server:
       joining = [f"--coordinator=127.0.0.1:{server.getsockname()[1]}", "--processes=2"]
-    return [spawn(*arguments, *joining, f"--process_id={rank}") for rank in range(2)]
+    return [spawn(*arguments, *joining, f"--process_id={rank}", devices=1) for rank in range(2)]
 
   return start
 
