@@ -34,6 +34,9 @@ benchmark: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.trainer
 	$(BIN)/python -m benchmarks.translation
 	$(BIN)/python -m benchmarks.pointers
+	$(BIN)/python -m benchmarks.expressions
+	$(BIN)/python -m benchmarks.calculus
+	$(BIN)/python -m benchmarks.simplify
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

@@ -1,6 +1,5 @@
 """Times making and solving integrals, beside SymPy: `python -m benchmarks.calculus`."""
 
-import contextlib
 import functools
 import time
 from collections.abc import Iterator, Sequence
@@ -12,7 +11,7 @@ from absl import app, flags
 
 import jaxsym
 from jaxsym import expr
-from jaxsym.expr.workers import Workers
+from jaxsym.expr.workers import timed_calls
 from jaxsym.files.tables import text_table
 from jaxsym.studies.translation.rewriting.integrals import Bwd
 
@@ -22,31 +21,15 @@ _X = sympy.Symbol("x", real=True)
 _SYMPY_SECONDS = 5
 
 
-def _sympy_pair(simplify: bool, tree: expr.Expr) -> tuple[bool, float]:
-  """Returns whether the tree gave a pair, and how long that took."""
-  start, made = time.perf_counter(), False
-  with contextlib.suppress(jaxsym.UserError):
-    function = expr.to_sympy(tree, symbols={"x": _X}).as_independent(_X, as_Add=True)[1]
-    slope = function.diff(_X)
-    pair = [*map(expr.from_sympy, (sympy.simplify(slope) if simplify else slope, function))]
-    made = bool(pair and slope != 0)
-  return made, time.perf_counter() - start
+def _sympy_pair(simplify: bool, tree: expr.Expr) -> bool:
+  function = expr.to_sympy(tree, symbols={"x": _X}).as_independent(_X, as_Add=True)[1]
+  slope = function.diff(_X)
+  pair = [*map(expr.from_sympy, (sympy.simplify(slope) if simplify else slope, function))]
+  return bool(pair and slope != 0)
 
 
 def _timed(function: Any, items: Sequence[Any], seconds: float) -> list[tuple[bool, float]]:
-  """Has one worker run the function on each item. One that fails or overruns gives nothing."""
-  with Workers(function, 1, preload="jaxsym.expr.symbolic") as workers:
-    futures = [workers.submit(_applied, item, seconds) for item in items]
-    return [
-      (False, seconds * isinstance(error, TimeoutError))
-      if (error := each.exception())
-      else each.result()
-      for each in futures
-    ]
-
-
-def _applied(function: Any, item: Any) -> Any:
-  return function(item)
+  return [(bool(done), taken) for done, taken in timed_calls(function, items, seconds)]
 
 
 def generating() -> Iterator[dict[str, Any]]:
@@ -66,11 +49,9 @@ def generating() -> Iterator[dict[str, Any]]:
     yield {"BWD pairs by": name, "per second": f"{rate:,.0f}", "speed-up": f"{ours / rate:.1f}x"}
 
 
-def _sympy_integral(integrand: expr.Expr) -> tuple[bool, float]:
+def _sympy_integral(integrand: expr.Expr) -> bool:
   """Any answer with no integral left in it counts, unchecked."""
-  start = time.perf_counter()
-  answer = sympy.integrate(expr.to_sympy(integrand, symbols={"x": _X}), _X)
-  return not answer.has(sympy.Integral), time.perf_counter() - start
+  return not sympy.integrate(expr.to_sympy(integrand, symbols={"x": _X}), _X).has(sympy.Integral)
 
 
 def solving() -> Iterator[dict[str, Any]]:

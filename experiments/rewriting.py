@@ -55,7 +55,7 @@ def _last_metrics(sweep: Sweep) -> dict[str, Any]:
 def _encodings(page: Page, steps: int) -> None:
   tasks = {
     "aim": {"task.longest": 159},
-    "polynomials": {"task.route.sets": ["poly4"], "task.count": 100_000, "training.batch_size": 32},
+    "polynomials": {"task.route.sets": ["poly4"], "task.count": 50_000},
   }
   rows = []
   for number, (name, encoding) in enumerate(_ENCODINGS.items()):
@@ -122,7 +122,7 @@ def _transfer(page: Page, counts: Mapping[str, int], steps: int, tested: int) ->
   )
   page.text(markdown_table([*map(_percentages, rows)]))
   integrals = {route: folder for route, folder in folders.items() if not route.startswith("ode")}
-  settings = _steps(steps, test_count=tested, validation_count=100)
+  settings = _steps(steps, test_count=tested, validation_count=20)
   tests, leaks = [], []
   for route, folder in integrals.items():
     sweep = page.train(f"from_{route}", "integration", overrides=settings, data=folder)
@@ -150,34 +150,33 @@ def smoke(page: Page) -> None:
 
 
 def cpu(page: Page) -> None:
-  names = ["integration", "aim", "ode", "aim_paper"]
-  main = {name: page.train(name, name) for name in names}
-  main["polynomials"] = page.train("polynomials", "polynomials")
+  aim, ode = page.train("aim", "aim"), page.train("ode", "ode")
   page.text("## The AIM union")
-  page.results("aim", [main["aim"], main["aim_paper"]], ["valid"])
-  page.text("Apart by whether training has the input under some renaming of its variables.")
-  page.results("aim_leakage", [page.evaluate("aim_leakage", main["aim"], probes=["leakage"])], [])
-  page.text("## Polynomials, on the authors' held-out files")
-  paper_network = _steps(4000, test_count=2000, **{"task.count": 200_000})
-  brief = page.train("polynomials_paper", "polynomials_paper", overrides=paper_network)
-  page.results("polynomials", [main["polynomials"], brief], ["valid"])
-  page.text("`polynomials`, apart by whether its training has the input's pattern.")
-  leakage = page.evaluate("polynomial_leakage", main["polynomials"], probes=["leakage"], count=3000)
-  page.results("polynomial_leakage", [leakage], [])
+  page.results("aim", [aim, page.train("aim_paper", "aim_paper")], ["valid"])
+  page.text("`aim`, apart by whether training has the input under some renaming of its variables.")
+  page.results("aim_leakage", [page.evaluate("aim_leakage", aim, probes=["leakage"])], [])
+  page.text("## AIM, one rule at a time\n\nThe paper's network on four sets, after 1,000 steps.")
+  grid = {"task.rules": ["abstrused2u", "abstrused6u", "abstrused11u", "instused6u"]}
+  single = page.train("single", "aim_paper", grid=grid, overrides=_steps(1000, validation_count=1))
+  page.results("single", [single], ["valid"])
+  _aim_sets(page)
+  _encodings(page, 1500)
+
   page.text("## Calculus, with no test input's pattern in training")
-  page.results("calculus", [main["integration"], main["ode"]], _CHECKED)
+  page.results("calculus", [page.train("integration", "integration"), ode], _CHECKED)
+  counts = {"bwd": 40_000, "fwd": 1500, "ibp": 20_000, "ode1": 5000, "ode2": 1000}
+  _transfer(page, counts, 1500, 200)
+
+  page.text("## Polynomials, on the authors' held-out files")
+  polynomials = page.train("polynomials", "polynomials")
+  brief = _steps(2500, test_count=1000, **{"task.count": 100_000})
+  brief = page.train("polynomials_paper", "polynomials_paper", overrides=brief)
+  page.results("polynomials", [polynomials, brief], ["valid"])
+  page.text("`polynomials`, apart by whether its training has the input's pattern.")
+  leakage = page.evaluate("polynomial_leakage", polynomials, probes=["leakage"], count=2000)
+  page.results("polynomial_leakage", [leakage], [])
   page.text("## What the presets' training data holds of their tests, in percent")
   _audited(page, {"polynomials": {}, "integration": {}, "ode": {}})
-  _encodings(page, 2000)
-  page.text("## AIM, one rule at a time\n\nThe paper's network, after 600 steps on each set.")
-  grid = {"task.rules": [name for name in AIM_SETS if name != "union_of_all"]}
-  single = _steps(600, validation_count=1)
-  page.results(
-    "single", [page.train("single", "aim_paper", grid=grid, overrides=single)], ["valid"]
-  )
-  _aim_sets(page)
-  counts = {"bwd": 60_000, "fwd": 2000, "ibp": 30_000, "ode1": 10_000, "ode2": 2000}
-  _transfer(page, counts, 2000, 500)
 
 
 def paper(page: Page) -> None:

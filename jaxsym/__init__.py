@@ -14,6 +14,7 @@ if TYPE_CHECKING:
   from jaxsym.api.commands import Trained, evaluate, import_checkpoint, solve, train
   from jaxsym.api.model import Model, load
   from jaxsym.api.reports.report import Report, report
+  from jaxsym.api.simplifying import Simplified, embed, simplify, simplify_many
   from jaxsym.api.sweeps.creation import create_evaluation_sweep, create_sweep
   from jaxsym.api.sweeps.folder import sweep_size, sweep_status
   from jaxsym.api.sweeps.running import run_sweep
@@ -23,6 +24,7 @@ _ON_FIRST_USE = {
   "jaxsym.api.commands": ("Trained", "evaluate", "import_checkpoint", "solve", "train"),
   "jaxsym.api.model": ("Model", "load"),
   "jaxsym.api.reports.report": ("Report", "report"),
+  "jaxsym.api.simplifying": ("Simplified", "embed", "simplify", "simplify_many"),
   "jaxsym.api.sweeps.creation": ("create_evaluation_sweep", "create_sweep"),
   "jaxsym.api.sweeps.folder": ("sweep_size", "sweep_status"),
   "jaxsym.api.sweeps.running": ("run_sweep",),
@@ -30,10 +32,10 @@ _ON_FIRST_USE = {
 }
 
 __all__ = [
-  "Diverged", "Interrupted", "Model", "Report", "Trained", "UserError", "audit_data", "connect",
-  "create_evaluation_sweep", "create_sweep", "evaluate", "experiment", "fetch_data",
-  "generate_data", "import_checkpoint", "list_presets", "load", "preset", "report", "run_sweep",
-  "solve", "sweep_size", "sweep_status", "train",
+  "Diverged", "Interrupted", "Model", "Report", "Simplified", "Trained", "UserError", "audit_data",
+  "connect", "create_evaluation_sweep", "create_sweep", "embed", "evaluate", "experiment",
+  "fetch_data", "generate_data", "import_checkpoint", "list_presets", "load", "preset", "report",
+  "run_sweep", "simplify", "simplify_many", "solve", "sweep_size", "sweep_status", "train",
 ]  # fmt: skip
 
 

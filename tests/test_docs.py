@@ -42,6 +42,13 @@ def test_the_guide_trains_sweeps_and_evaluates_a_task_and_cell_of_its_own(tmp_pa
   ]
 
 
+def test_the_expression_examples_run(tmp_path):
+  examples = blocks("docs/expressions.md", "python") + blocks("docs/simplification.md", "python")
+  assert "\nproved\nrefuted at x = -1\n" in run(
+    sys.executable, "-c", "".join(examples), folder=tmp_path
+  )
+
+
 def test_the_python_examples_run(tmp_path):
   examples = "".join(blocks("README.md", "python") + blocks("docs/commands.md", "python"))
   assert run(sys.executable, "-c", examples, folder=tmp_path, **OPTIMISED).startswith("1001\n")

@@ -14,10 +14,16 @@ from jaxsym.training.run_directory import RunDirectory
 from jaxsym.training.trainee import Job
 from tests.helpers import final_state, losses
 from tests.pointers import contract as pointers
+from tests.simplification import contract as simplification
 from tests.thinking import contract as thinking
 from tests.translation import contract as translation
 
-STUDIES = {"thinking": thinking, "translation": translation, "pointers": pointers}
+STUDIES = {
+  "thinking": thinking,
+  "translation": translation,
+  "pointers": pointers,
+  "simplification": simplification,
+}
 
 # One for each kind of loop, since a pack compiles slowly.
 PACKED = ("prefix_sums", "mazes", "scan", "delaunay")
@@ -30,10 +36,18 @@ TRAINING = {
 }
 
 
-DISTINCT = [info for info in jaxsym.list_presets() if info.name not in translation.TWINS]
+# Each of these has the programs of another preset, at other sizes.
+TWINS = {
+  **dict.fromkeys(("rewriting", "polynomials", "integration", "ode"), "aim"),
+  **dict.fromkeys(("aim_paper", "polynomials_paper", "daxy_paper"), "daxy"),
+  **dict.fromkeys(("integration_paper", "ode_paper"), "scan_transformer"),
+  **{"scan_paper": "scan_lstm", "delaunay_paper": "convex_hull_paper"},
+  **{"neurewriter_paper": "neurewriter", "hiss_paper": "hiss"},
+}
+DISTINCT = [info for info in jaxsym.list_presets() if info.name not in TWINS]
 
 
-@pytest.mark.parametrize("names", translation.TWINS.items(), ids=str)
+@pytest.mark.parametrize("names", TWINS.items(), ids=str)
 def test_a_twin_has_the_network_and_the_loss_of_a_preset_that_is_tested(names):
   twin, tested = map(jaxsym.experiment, names)
   assert type(twin.model) is type(tested.model)
@@ -80,15 +94,12 @@ def test_each_program_compiles_a_bounded_number_of_times(trained):
   assert len(compilations) >= 2 and set(compilations) == {1}
 
 
-@pytest.mark.parametrize("platform", ["cuda", "tpu"])
-def test_each_program_lowers_for_accelerators_without_host_callbacks(
-  trained, platform, monkeypatch
-):
-  # Layers choose their method by the backend, so this traces what an accelerator would run.
-  monkeypatch.setattr(jax, "default_backend", lambda: {"cuda": "gpu"}.get(platform, platform))
+def test_each_program_lowers_for_accelerators_without_host_callbacks(trained, monkeypatch):
+  # Layers ask only whether the backend is a CPU, so this traces what any accelerator would run.
+  monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
   for program, shapes in trained[1].items():
     retraced = jax.jit(lambda *values, program=program: program.__wrapped__(*values))
-    text = jax.export.export(retraced, platforms=[platform])(*shapes).mlir_module()
+    text = jax.export.export(retraced, platforms=["cuda", "tpu"])(*shapes).mlir_module()
     assert not re.search(r"custom_call @\w*callback|stablehlo\.(send|recv|infeed|outfeed)", text)
 
 

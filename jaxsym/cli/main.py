@@ -1,19 +1,21 @@
 """Chooses a command, parses its flags, and turns failures into one message and an exit status."""
 
+import itertools
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from absl import flags
 
-from jaxsym.cli import data, models, sweeps
+from jaxsym.cli import data, expressions, models, sweeps
 from jaxsym.files.errors import Interrupted, UserError, unknown_name
 from jaxsym.files.logs import log_to_stderr
 
-COMMANDS = models.COMMANDS | sweeps.COMMANDS | data.COMMANDS
+COMMANDS = models.COMMANDS | expressions.COMMANDS | sweeps.COMMANDS | data.COMMANDS
 
 _HELP = ("--help", "-h")
+_GUARD = "\0"
 
 
 def run() -> None:
@@ -62,7 +64,7 @@ def _dispatch(arguments: Sequence[str]) -> None:
     return
 
   try:
-    _, *operands = values([name, *arguments[words:]])
+    _, *operands = values([name, *_guarded(arguments[words:], values)])
   except flags.UnrecognizedFlagError as error:
     raise unknown_name("flag", f"--{error.flagname}", [f"--{flag}" for flag in values]) from None
   except flags.Error as error:
@@ -73,4 +75,13 @@ def _dispatch(arguments: Sequence[str]) -> None:
     raise UserError(f"Missing {' and '.join(missing)}. Usage: {usage}")
   if "..." not in usage and (extra := operands[len(command.operands) :]):
     raise UserError(f"Unexpected argument '{extra[0]}'. Usage: {usage}")
-  command.run(values, *operands)
+  command.run(values, *(each.removeprefix(_GUARD) for each in operands))
+
+
+def _guarded(arguments: Sequence[str], values: flags.FlagValues) -> Iterator[str]:
+  """Keeps an expression such as `-x + 1` from being taken for a flag."""
+  for before, argument in itertools.pairwise(["", *arguments]):
+    is_value = before.lstrip("-") in values and not values[before.lstrip("-")].boolean
+    is_flag = argument.startswith("--") or argument[1:].partition("=")[0] in values
+    negative = "language" in values and argument.startswith("-") and not (is_value or is_flag)
+    yield _GUARD + argument if negative else argument

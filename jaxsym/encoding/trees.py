@@ -52,6 +52,7 @@ def link(arities: Any, most: int) -> tuple[list[Any], Any]:
   keys = xp.sort(xp.cumulative_sum(arities - 1, include_initial=True) << bits | positions)
   roots = keys & (1 << bits) - 1
   found = roots[xp.searchsorted(keys, keys - (1 << bits))]
+  closing: Any
   if xp is np:
     ends, closing = np.empty_like(found), np.bincount(found[1:], minlength=span)
     ends[roots] = found

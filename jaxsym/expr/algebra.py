@@ -1,5 +1,6 @@
 """Proofs about reals. Exact algebra compares values, and Z3 settles signs and domains."""
 
+import contextlib
 import time
 from fractions import Fraction
 
@@ -34,24 +35,28 @@ def prove_reals(
   Otherwise returns False, or a point that is worth trying as a counterexample. With `shared`, only
   points where both are defined count.
   """
-  prover = _Prover(language, (first, second, assumption), seconds)
-  try:
-    prover.assume(prover.form(assumption, granted=True))
-    difference = prover.field.subtract(prover.form(first, True), prover.form(second, shared))
-    return (
-      difference.top.is_zero()
-      or prover.holds(f"(= {prover.term(difference).text} 0)")
-      or prover.suspect
-    )
-  except Inconclusive:
-    return prover.suspect
+  deadline = time.monotonic() + seconds
+  # Opening a general power takes a proof that its base is positive, which is seldom needed.
+  for opens_powers in False, True:
+    prover = _Prover(language, (first, second, assumption), deadline, opens_powers)
+    with contextlib.suppress(Inconclusive):
+      prover.assume(prover.form(assumption, granted=True))
+      difference = prover.field.subtract(prover.form(first, True), prover.form(second, shared))
+      if difference.top.is_zero() or prover.holds(f"(= {prover.term(difference).text} 0)"):
+        return True
+    if not prover.has_powers:
+      break
+  return prover.suspect
 
 
 class _Prover:
   """Gathers facts, which all hold at each point where everything read so far is defined."""
 
-  def __init__(self, language: Language, expressions: tuple[Expr, ...], seconds: float) -> None:
-    self._language, self._deadline = language, time.monotonic() + seconds
+  def __init__(
+    self, language: Language, expressions: tuple[Expr, ...], deadline: float, opens_powers: bool
+  ) -> None:
+    self._language, self._deadline = language, deadline
+    self._opens_powers, self.has_powers = opens_powers, False
     self._names = language.variables(*expressions)
     functions = sum(
       node.name not in "+-*/" for each in expressions for node in each.nodes if node.arity
@@ -151,7 +156,8 @@ class _Prover:
     field, constant = self.field, exponent.constant
     if constant is not None and constant.q <= 2:
       return field.power(base if constant.q == 1 else field.sqrt(base), int(constant.p))
-    suspect, positive = self.suspect, self.holds(f"(> {self.term(base).text} 0)")
+    suspect, self.has_powers = self.suspect, True
+    positive = self._opens_powers and self.holds(f"(> {self.term(base).text} 0)")
     self.suspect = suspect
     if positive:
       return field.exp(field.multiply(exponent, field.log(base)))

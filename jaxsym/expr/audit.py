@@ -58,7 +58,7 @@ def audit(train: Columns, *tests: Columns, language: Language) -> list[Audit]:
     measures.append(("targets", 1, (False, False)))
   for name, column, looseness in measures:
     items = [item for test in tests for item in test[column]]
-    found = iter(seen(train[column], items, language, *looseness))
+    found = iter(_seen(train[column], items, language, *looseness))
     for share, test in zip(shares, tests, strict=True):
       share[name] = sum(itertools.islice(found, len(test[0]))) / len(test[0])
   return [
@@ -72,7 +72,7 @@ def audit(train: Columns, *tests: Columns, language: Language) -> list[Audit]:
   ]
 
 
-def seen(
+def _seen(
   train: Iterable[Expr], test: Iterable[Expr], language: Language, masked: bool, renamed: bool
 ) -> list[bool]:
   known = {pattern(each, language, masked, renamed) for each in train}

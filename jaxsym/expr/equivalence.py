@@ -25,6 +25,7 @@ Domain = Literal["first", "same", "shared"]
 Point = dict[str, Rational]
 
 _INTEGER_POINTS, _REAL_POINTS = 64, 32
+_ENOUGH_POINTS, _WIDER_BATCHES = 8, 6
 # Where real functions have their edges. Signs are drawn apart.
 _SPECIAL = (0, 0, 1, 1, 2, 3, Fraction(1, 2))
 # Balls agree if they overlap and are narrow: within one part in this many.
@@ -37,7 +38,7 @@ class Verdict:
 
   Attributes:
     counterexample: If refuted, a point at which the two differ. It has been checked exactly.
-    agreed: At how many points both were found to have one value. That is evidence, not proof.
+    agreed: At how many random points both had one value. That is evidence, not proof.
   """
 
   outcome: Literal["proved", "refuted", "unknown"]
@@ -61,6 +62,7 @@ def equivalent(
   assume: Expr | str | None = None,
   domain: Domain = "first",
   seconds: float = 2,
+  points: int | None = None,
 ) -> Verdict:
   """Decides whether `second` has the value of `first`, wherever that is defined.
 
@@ -72,8 +74,9 @@ def equivalent(
     domain: `same` also needs `first` to be defined wherever `second` is. `shared` counts only the
       points where both are.
     seconds: About how long to seek a proof. With 0, only points are tried.
+    points: The most to try first. A few are quicker where a proof is expected.
   """
-  language, deadline = as_language(language), time.monotonic() + seconds
+  language = as_language(language)
   if domain not in ("first", "same", "shared"):
     raise unknown_name("domain", domain, ("first", "same", "shared"))
   a, b = as_expression(first, language), as_expression(second, language)
@@ -84,11 +87,18 @@ def equivalent(
   premise = number(1) if assume is None else as_expression(assume, language)
   judge = _judge_integers if language.values == "integer" else _judge_reals
 
-  verdict = judge(
-    a, b, premise, trial_points(language.variables(a, b, premise), language), language, domain
-  )
+  names = language.variables(a, b, premise)
+  verdict = judge(a, b, premise, trial_points(names, language, points), language, domain)
+  if language.values == "real" and names and not points:
+    # The domain may be narrow, or far out.
+    for batch in _wider_points(names):
+      if verdict.outcome == "refuted" or verdict.agreed >= _ENOUGH_POINTS:
+        break
+      more = judge(a, b, premise, batch, language, domain)
+      verdict = dataclasses.replace(more, agreed=verdict.agreed + more.agreed)
   if verdict.outcome == "refuted" or seconds <= 0:
     return verdict
+  deadline = time.monotonic() + seconds
   for pair in [(a, b), (b, a)][: 1 + (domain == "same" and language.values == "real")]:
     left = deadline - time.monotonic()
     if language.values == "integer":
@@ -104,7 +114,7 @@ def equivalent(
   return Verdict("proved", agreed=verdict.agreed)
 
 
-def trial_points(names: Sequence[str], language: Language) -> list[Point]:
+def trial_points(names: Sequence[str], language: Language, most: int | None = None) -> list[Point]:
   """Returns fixed points of mixed scale, the plainest first."""
   draw = random.Random(0)
 
@@ -120,8 +130,20 @@ def trial_points(names: Sequence[str], language: Language) -> list[Point]:
   return [
     # Every other point is positive, so that roots and logarithms are often all defined.
     {name: size(index) * (draw.choice((1, -1)) if index % 2 else 1) for name in names}
-    for index in range(count if names else 1)
+    for index in range(count if names else 1)[-(most or count) :]
   ]
+
+
+def _wider_points(names: Sequence[str]) -> Iterator[list[Point]]:
+  draw = random.Random(1)
+  for _ in range(_WIDER_BATCHES):
+    yield [
+      {
+        name: Fraction(draw.randrange(-(2**14), 2**14) | 1, 2 ** draw.randrange(6, 18))
+        for name in names
+      }
+      for _ in range(_REAL_POINTS)
+    ]
 
 
 def _judge_integers(
@@ -160,7 +182,7 @@ def _judge_reals(
         return Verdict("refuted", point, agreed)
     elif first != second:
       return Verdict("refuted", point, agreed)
-    else:
+    elif all(abs(each) not in _SPECIAL for each in point.values()):
       agreed += bool(abs(first - second) * _CLOSENESS <= 1 + abs(first))
   return Verdict("unknown", agreed=agreed)
 

@@ -10,6 +10,8 @@ import numpy as np
 from flint import arb, fmpq
 
 from jaxsym.expr.language import Language
+from jaxsym.expr.languages import as_language
+from jaxsym.expr.notations import as_expression
 from jaxsym.expr.reals import MAX_BITS
 from jaxsym.expr.tree import Expr, Node
 from jaxsym.files.errors import UserError
@@ -25,7 +27,7 @@ class Undefined(ArithmeticError):
 
 
 class Inconclusive(ArithmeticError):
-  """The value could not be found: it is too large, too near an edge, or of an unknown function."""
+  """The value could not be found, nor shown not to exist."""
 
 
 def integer_values(expression: Expr, columns: Mapping[str, Any], language: Language) -> np.ndarray:
@@ -75,30 +77,44 @@ def real_value(expression: Expr, point: Mapping[str, Rational], language: Langua
     result = operator.ball(*(_truth(each) if sort == "truth" else each for each, sort in both))
     if operator.gives == "truth":
       return arb(0.5, 0.5) if result is None else fmpq(int(result))
+    doubted |= isinstance(result, arb) and not result.is_finite()
     return arb(result) if isinstance(result, fmpq) and result.height_bits() > MAX_BITS else result
 
   unchecked = functools.partial(combine, checked=False)
   with flint.ctx.workprec(PRECISION_BITS):
     value = expression.fold(combine)
-  if doubted or (isinstance(value, arb) and not value.is_finite()):
-    raise Inconclusive
+  if doubted:
+    raise Inconclusive("The value is too large, too near an edge, or of an unknown function.")
   return value
 
 
 def value_at(
-  expression: Expr, point: Mapping[str, Rational], language: Language
+  expression: Expr | str, point: Mapping[str, Any], language: Language | str = "real"
 ) -> Rational | arb | None:
-  """Returns the exact value if it is rational by construction, else a ball; None if undefined."""
-  check_meaning(language)
+  """Returns the exact value if it is rational by construction, else a ball; None if undefined.
+
+  Raises:
+    Inconclusive: If neither could be found.
+  """
+  check_meaning(language := as_language(language))
+  expression, exact = as_expression(expression, language), dict[str, Rational]()
+  for name in language.variables(expression):
+    try:
+      value = Fraction(np.asarray(point[name]).item())
+    except (KeyError, TypeError, ValueError, OverflowError):
+      raise UserError(f"The variable '{name}' needs one finite number.") from None
+    if language.values == "integer" and value.denominator > 1:
+      raise UserError(f"The variable '{name}' needs a whole number.")
+    exact[name] = value.numerator if value.denominator == 1 else value
   if language.values == "integer":
-    return integer_values(expression, point, language)[0]
+    return integer_values(expression, exact, language)[0]
   try:
-    value = real_value(expression, point, language)
+    found = real_value(expression, exact, language)
   except Undefined:
     return None
-  if isinstance(value, arb):
-    return value
-  return int(value.p) if value.q == 1 else Fraction(int(value.p), int(value.q))
+  if isinstance(found, arb):
+    return found
+  return int(found.p) if found.q == 1 else Fraction(int(found.p), int(found.q))
 
 
 def check_meaning(language: Language) -> None:

@@ -1,5 +1,6 @@
 """Examples in a data set, and the looser forms in which two of them may be the same."""
 
+import hashlib
 from collections.abc import Hashable
 from typing import NamedTuple
 
@@ -26,3 +27,8 @@ def pattern(expression: Expr, language: Language, masked: bool = True, renamed: 
     else:
       parts.append(node.name)
   return " ".join(parts)
+
+
+def place_of(key: str) -> float:
+  """Returns a number from 0 to 1 that depends on the text alone, and so can decide its split."""
+  return int.from_bytes(hashlib.blake2b(key.encode(), digest_size=4).digest()) / 2**32

@@ -15,7 +15,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from jaxsym.expr.examples import Example, pattern
+from jaxsym.expr.examples import Example, pattern, place_of
 from jaxsym.expr.routes import Route, Slow
 from jaxsym.expr.tree import Expr, Node
 from jaxsym.expr.workers import Workers
@@ -188,8 +188,7 @@ def _stored(route: Route, examples: list[Example], tally: dict[str, int]) -> str
   language, rows = route.language(), []
   for example in examples:
     sides = [each and [*map(ids.__getitem__, each.nodes)] for each in example]
-    keys = (pattern(example.input, language, loose, loose).encode() for loose in (True, False))
-    places = (int.from_bytes(hashlib.blake2b(key, digest_size=4).digest()) / 2**32 for key in keys)
+    places = (place_of(pattern(example.input, language, loose, loose)) for loose in (True, False))
     rows.append([*sides, *places])
   nodes = [(node.name, node.arity) for node in ids]
   return json.dumps({"tally": tally, "nodes": nodes, "examples": rows}, separators=(",", ":"))

@@ -6,6 +6,7 @@ import json
 import logging
 import os
 import re
+import statistics
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -24,9 +25,12 @@ from jaxsym.files.text import Line, read_lines
 Row = list[Line]
 
 _LINES_SAMPLED = 200
+# As `pairs.words_of` gives them, without a final s.
 _HEADINGS = (
-  pairs.SIDES[0] | {"expression", "expr", "formula", "equation", "start", "integrand", "problem"},
-  pairs.SIDES[1] | {"result", "simplified", "solution", "integral", "label"},
+  pairs.SIDES[0]
+  | {"expression", "expr", "formula", "equation", "start", "integrand", "problem", "lh", "left"},
+  pairs.SIDES[1]
+  | {"result", "simplified", "solution", "integral", "label", "value", "rh", "right"},
 )
 # Lample and Charton's lines start with the number of times that each was drawn.
 _DRAWS = re.compile(r"^\s*\d+\|(?!\|)")
@@ -49,7 +53,7 @@ def read_examples(
 def read_rows(path: str | os.PathLike[str], language: Language, role: Role) -> list[Row]:
   files = _with_targets(pairs.files_for(local_path(path), role))
   if len(files) == 2:
-    rows = _named_columns(pairs.aligned(*files))
+    rows = _named_columns(pairs.aligned(*files), language)
   else:
     rows = rows_of(read_lines(files[0]), language)
   if not rows:
@@ -57,22 +61,37 @@ def read_rows(path: str | os.PathLike[str], language: Language, role: Role) -> l
   return rows
 
 
-def rows_of(lines: Iterable[Line], language: Language) -> list[Row]:
-  """Finds the input and target among any other columns, under any title and headings."""
+def rows_of(lines: Iterable[Line], language: Language, ragged: bool = False) -> list[Row]:
+  """Finds the input and target among any other columns, under any title and headings.
+
+  With `ragged`, a line with other columns than most is kept whole, for its own error later.
+  """
   filled = [line for line in lines if line.text.strip(" \t,;") and line.text.lstrip()[0] != "#"]
   sample = [line.text for line in filled[:_LINES_SAMPLED]]
-  separator = max("\t;,", key=lambda mark: sum(len(_cells(text, mark)) > 1 for text in sample))
-  if 2 * sum(len(_cells(text, separator)) > 1 for text in sample) < len(sample):
-    separator = "\t"
-  rows = [[line._replace(text=cell) for cell in _cells(line.text, separator)] for line in filled]
+  counts = {mark: sum(len(_written(_cells(text, mark))) > 1 for text in sample) for mark in "\t;,"}
+  separator = max(counts, key=counts.__getitem__)
+  if 2 * counts[separator] < len(sample):
+    # A spreadsheet may still end each line with empty cells.
+    separator = next((m for m in ";," if sample and sample[-1].rstrip().endswith(m)), "\t")
+  table = [_cells(line.text, separator) for line in filled]
+  if len({*map(len, table[1:])}) > 1:
+    table = [*map(_written, table)]  # Stray separators, rather than empty cells.
+  used = {at for cells in table for at, cell in enumerate(cells) if cell.strip()}
+  rows = [
+    [line._replace(text=cell) for at, cell in enumerate(cells) if at in used]
+    for line, cells in zip(filled, table, strict=True)
+  ]
   if len(rows) > 1 and _is_title(rows[0], rows[1:_LINES_SAMPLED], language):
     _log.info("%s, line %d: read as a title, and skipped.", *rows.pop(0)[0][:2])
-  for row in rows:
-    if len(row) != len(rows[0]):
-      raise row[0].error(
-        f"it has {len(row)} columns, but line {rows[0][0].number} has {len(rows[0])}"
-      )
-  return _named_columns(rows)
+  width = statistics.mode(map(len, rows[:_LINES_SAMPLED])) if rows else 1
+  odd = {row[0].number: len(row) for row in rows if len(row) != width}
+  whole = [[line] for line in filled if line.number in odd]
+  if whole and not ragged:
+    raise whole[0][0].error(
+      f"it has {odd[whole[0][0].number]} columns, but most lines have {width}"
+    )
+  regular = _named_columns([row for row in rows if len(row) == width], language, separator)
+  return sorted(regular + whole, key=lambda row: row[0].number)
 
 
 def parse_all(lines: Sequence[Line], language: Language) -> list[Expr]:
@@ -131,6 +150,10 @@ def _cells(text: str, separator: str) -> Sequence[str]:
         cells.append(text[start : mark.start()])
         start = mark.end()
     cells = [re.sub(r'^\s*"(.*)"\s*$', r"\1", cell) for cell in [*cells, text[start:]]]
+  return cells
+
+
+def _written(cells: Sequence[str]) -> Sequence[str]:
   return [cell for cell in cells if cell.strip()] or [""]
 
 
@@ -141,33 +164,51 @@ def _is_title(row: Row, rest: list[Row], language: Language) -> bool:
   known = {word for other in rest for cell in other for word in cell.text.split()}
   words = row[0].text.split()
   return 2 * sum(word in known for word in words) < len(words) and (
-    len(row) == 1 or len(row) != len(rest[0])
+    len(_written([cell.text for cell in row])) == 1 or len(row) != len(rest[0])
   )
 
 
-def _named_columns(rows: list[Row]) -> list[Row]:
+def _named_columns(rows: list[Row], language: Language, separator: str = "") -> list[Row]:
   """Chooses by the headings. Without any, plain numbers are indices, counts or times."""
   if not rows:
     return rows
-  names = [
-    {*pairs.words_of(cell.text)} if re.fullmatch(r"[\w ]+", cell.text) else set()
-    for cell in rows[0]
-  ]
-  targets = [at for at, words in enumerate(names) if words & _HEADINGS[1]]
-  inputs = [at for at, words in enumerate(names) if words & _HEADINGS[0] and at not in targets]
-  if inputs and all(names) and all(len(words) <= 3 for words in names):
-    others = [
-      at for at in range(2) if len(names) == 2 and not targets and not _numeric(rows[1:], at)
-    ]
-    return [
-      [row[at] for at in dict.fromkeys([inputs[0], *targets[:1], *others])] for row in rows[1:]
-    ]
-  columns = [at for at in range(len(names)) if not _numeric(rows, at)]
-  if len(names) == 2 and columns != [1]:
+  first, width = rows[0], len(rows[0])
+  if columns := _headed_columns(first, language):
+    return [[row[at] for at in columns] for row in rows[1:]]
+  columns = [at for at in range(width) if not _numeric(rows, at)] or [0]
+  if width == 2 and columns != [1]:
     columns = [0, 1]
   if len(columns) > 2:
-    raise rows[0][0].error("of several columns, head the two to read 'input' and 'target'")
-  return [[row[at] for at in columns or [0]] for row in rows]
+    raise first[0].error("of several columns, head the two to read 'input' and 'target'")
+  if separator == "," and columns[0] and all(row[columns[0]].text[:1].isdigit() for row in rows):
+    raise first[0].error(
+      "this comma may part two columns, or be a decimal mark. Write 1.5, or add headings"
+    )
+  if len(columns) == 1 and columns[0] < width - 1:
+    _log.warning(
+      "%s: columns of numbers are left out. Head one 'target' to read it.", first[0].source
+    )
+  return [[row[at] for at in columns] for row in rows]
+
+
+def _headed_columns(row: Row, language: Language) -> list[int]:
+  """Returns the columns of the input and any target, if this row is one of headings."""
+  for cell in row:
+    # `add input x` is an expression.
+    if not re.fullmatch(r"[\w :]*", cell.text) or (
+      " " in cell.text.strip() and notation_of([cell], language)
+    ):
+      return []
+  names = [{*pairs.words_of(cell.text)} for cell in row]
+  if any(len(words) > 3 for words in names):
+    return []
+  targets = [at for at, words in enumerate(names) if words & _HEADINGS[1]]
+  inputs = [at for at, words in enumerate(names) if words & _HEADINGS[0] and at not in targets]
+  if len(inputs) > 1:
+    raise row[0].error(
+      f"both '{row[inputs[0]].text}' and '{row[inputs[1]].text}' may head the input. Rename one"
+    )
+  return inputs + targets[:1] if inputs else []
 
 
 def _numeric(rows: list[Row], column: int) -> bool:

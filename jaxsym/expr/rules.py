@@ -74,12 +74,30 @@ def match(pattern: Expr, expression: Expr, position: int = 0) -> Bindings | None
   return {name: Expr(part) for name, part in found.items()}
 
 
+def _top(expression: Expr, position: int) -> tuple[Node | str, ...]:
+  """Returns a node and its operands' roots. Of a leaf, it keeps only the kind."""
+  nodes, operand = [expression.nodes[position]], position + 1
+  for _ in range(nodes[0].arity):
+    nodes.append(expression.nodes[operand])
+    operand = expression.ends[operand]
+  return tuple(
+    node
+    if node.arity
+    else "#"
+    if node.value is not None
+    else node.name[0]
+    if is_wildcard(node)
+    else ""
+    for node in nodes
+  )
+
+
 class Rules(Sequence[Rule]):
   """Rules of one language."""
 
   def __init__(self, rules: Iterable[Rule], language: Language | str = "real") -> None:
     self.language, self._rules = as_language(language), tuple(rules)
-    self._at_root: dict[Node, list[Rule]] = {}
+    self._by_top: dict[tuple[Node | str, ...], list[Rule]] = {}
 
   def __getitem__(self, index: int) -> Rule:  # type: ignore[override]
     return self._rules[index]
@@ -90,10 +108,15 @@ class Rules(Sequence[Rule]):
   def rewrites(self, expression: Expr | str, assume: Expr | str | None = None) -> Iterator[Rewrite]:
     """Yields every use of every rule: outermost and leftmost first, then in the rules' order."""
     expression = as_expression(expression, self.language)
-    for position, node in enumerate(expression.nodes):
-      for rule in self._candidates(node):
-        if rewrite := self.apply(rule, expression, position, assume):
-          yield rewrite
+    for position in range(len(expression)):
+      yield from self.rewrites_at(expression, position, assume)
+
+  def rewrites_at(
+    self, expression: Expr, position: int, assume: Expr | str | None = None
+  ) -> Iterator[Rewrite]:
+    for rule in self._candidates(expression, position):
+      if rewrite := self.apply(rule, expression, position, assume):
+        yield rewrite
 
   def apply(
     self, rule: Rule, expression: Expr, position: int = 0, assume: Expr | str | None = None
@@ -102,7 +125,8 @@ class Rules(Sequence[Rule]):
     bindings = match(rule.left, expression, position)
     if bindings is None:
       return None
-    if rule.condition and not self._holds(rule.condition.substitute(bindings), assume):
+    condition = rule.condition and rule.condition.substitute(bindings)
+    if condition and not self._holds(condition, expression.subtree(position), assume):
       return None
     if (new := self._folded(rule.right, bindings)) is None:
       return None
@@ -113,45 +137,53 @@ class Rules(Sequence[Rule]):
     right = Expr(tuple(node for node in rule.right.nodes if node is not FOLD))
     return equivalent(rule.left, right, self.language, assume=rule.condition, seconds=seconds)
 
-  def _candidates(self, node: Node) -> list[Rule]:
-    key = node if node.arity else FOLD  # All leaves share one entry.
-    if key not in self._at_root:
-      roots = ((rule, rule.left.root) for rule in self._rules)
-      self._at_root[key] = [
+  def _candidates(self, expression: Expr, position: int) -> list[Rule]:
+    """Returns the rules that fit the operators of a node and of its operands."""
+    key = _top(expression, position)
+    if key not in self._by_top:
+      self._by_top[key] = [
         rule
-        for rule, root in roots
-        if root is node or root.name[0] == "?" or not root.arity + node.arity
+        for rule in self._rules
+        if rule.left.root.name[0] == "?"
+        or all(a == b or a == "?" for a, b in zip(_top(rule.left, 0), key, strict=False))
       ]
-    return self._at_root[key]
+    return self._by_top[key]
 
-  def _holds(self, condition: Expr, assume: Expr | str | None) -> bool:
+  def _holds(self, condition: Expr, matched: Expr, assume: Expr | str | None) -> bool:
     if self.language.variables(condition):
-      return _proved(condition, self.language, assume)
-    try:
-      value = exact.value_at(condition, {}, self.language)
-    except exact.Inconclusive:
-      return False
-    return value is not None and bool(value != 0)
+      return _proved(condition, matched, self.language, assume)
+    return bool(_rational(condition, self.language))
 
   def _folded(self, pattern: Expr, bindings: Mapping[str, Expr]) -> Expr | None:
     """Fills a pattern. Returns None if a part to fold has no rational value."""
     while FOLD in pattern.nodes:
       position = pattern.nodes.index(FOLD)
       part = pattern.subtree(position + 1).substitute(bindings)
-      try:
-        value = exact.value_at(part, {}, self.language)
-        if not isinstance(value, int | Fraction):
-          return None
-        pattern = pattern.replace(position, number(value))
-      except (exact.Inconclusive, UserError):
+      if (value := _rational(part, self.language)) is None:
         return None
+      try:
+        pattern = pattern.replace(position, number(value))
+      except UserError:
+        return None  # It has too many digits.
     return pattern.substitute(bindings)
 
 
+@functools.lru_cache(maxsize=2**16)
+def _rational(constant: Expr, language: Language) -> int | Fraction | None:
+  try:
+    value = exact.value_at(constant, {}, language)
+  except (exact.Inconclusive, UserError):
+    return None
+  return value if isinstance(value, int | Fraction) else None
+
+
 @functools.lru_cache(maxsize=2**12)
-def _proved(condition: Expr, language: Language, assume: Expr | str | None) -> bool:
+def _proved(condition: Expr, matched: Expr, language: Language, assume: Expr | str | None) -> bool:
+  """The condition must be defined, as well as true, wherever what was matched is defined."""
   claim = call("!=", condition, 0)
-  return bool(equivalent(claim, 1, language, assume=assume, seconds=_CONDITION_SECONDS))
+  return bool(
+    equivalent(1 + 0 * matched, claim, language, assume=assume, seconds=_CONDITION_SECONDS)
+  )
 
 
 def parse_rules(text: str, language: Language | str = "real") -> Rules:

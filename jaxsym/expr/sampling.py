@@ -140,7 +140,7 @@ def _labels(sampler: Sampler) -> dict[int, tuple[np.ndarray, np.ndarray]]:
   language, share = sampler.resolved_language(), sampler.integer_share
   weights: dict[Node, float] = {}
   for name in sampler.variables:
-    if len(leaf := infix.read(name, language)) > 1:
+    if len(leaf := infix.read(name, language)) > 1 or leaf.root.value is not None:
       raise UserError(f"'{name}' cannot be a variable.")
     weights[leaf.root] = (1 - share) / len(sampler.variables)
   integers = range(sampler.integers[0], sampler.integers[1] + 1)

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
+from jaxsym.expr import solver
 from jaxsym.expr.language import Language, Operator, Sort
-from jaxsym.expr.tree import Expr, Node
+from jaxsym.expr.tree import MAX_DIGITS, Expr, Node
 
 
 class Term(NamedTuple):
@@ -55,23 +56,13 @@ class Script:
 
   def prove(self, claim: str, seconds: float) -> bool | dict[str, Fraction]:
     """Returns True if the claim follows, the rational values of a model against it, or False."""
-    import z3
-
     if seconds <= 0:
       return False
-    # The plain solver starts in a fraction of the time, but only the full one is strong on reals.
-    solver = z3.SimpleSolver() if self._sorts["number"] == "Int" else z3.Solver()
-    solver.set(timeout=max(1, int(1000 * seconds)))
-    solver.from_string("\n".join([*self.lines, f"(assert (not {claim}))"]))
-    if (outcome := solver.check()) != z3.sat:
-      return bool(outcome == z3.unsat)
-    model = solver.model()
-    values = {each.name(): model[each] for each in model.decls()}
-    return {
-      name: Fraction(value.as_string())
-      for name, value in values.items()
-      if z3.is_int_value(value) or z3.is_rational_value(value)
-    }
+    script = "\n".join([*self.lines, f"(assert (not {claim}))"])
+    outcome = solver.check(script, self._sorts["number"] == "Int", seconds)
+    if isinstance(outcome, bool):
+      return outcome
+    return {name: Fraction(text) for name, text in outcome.items() if len(text) < MAX_DIGITS}
 
 
 def prove_integers(

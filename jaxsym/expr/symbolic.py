@@ -17,7 +17,6 @@ from jaxsym.expr.language import Language, Sort, numbers
 from jaxsym.expr.languages import as_language
 from jaxsym.expr.notations import as_expression
 from jaxsym.expr.notations.scanning import IS_NAME
-from jaxsym.expr.reals import MAX_BITS
 from jaxsym.expr.tree import Expr, Nested, Node, flattened, number
 from jaxsym.files.errors import UserError
 
@@ -72,14 +71,16 @@ def to_sympy(
     operands = [part.taken_as(sort) for part, sort in zip(parts, sorts, strict=True)]
     if node.value is not None:
       digits = max(15, len(Decimal(node.name).as_tuple().digits))
-      whole = isinstance(node.value, int)
-      value = sympy.Integer(node.value) if whole else sympy.Float(node.name, digits)
+      is_whole = isinstance(node.value, int)
+      value = sympy.Integer(node.value) if is_whole else sympy.Float(node.name, digits)
     elif operator is None and not node.arity:
       value = (symbols or {}).get(node.name, sympy.Symbol(node.name, **integer))
     elif operator is None:
       value = sympy.Function(node.name)(*operands)
     elif operator.sympy is None:
-      return language.expand(exact.meaning(operator.definition, node), parts, combine)
+      # A definition may use an operand twice, and a sum would add to its terms in place.
+      whole = [_Part(collections.deque([each]), depth) for each in operands]
+      return language.expand(exact.meaning(operator.definition, node), whole, combine)
     else:
       _check_size(node, operands)
       named = isinstance(operator.sympy, str)
@@ -98,13 +99,28 @@ def to_sympy(
 
 
 def _check_size(node: Node, operands: list[Any]) -> None:
-  if node.name in ("^", "exp", "gamma", "factorial"):
-    argument = max(map(abs, operands[-1].atoms(sympy.Rational, sympy.Float)), default=0)
-    base = operands[0].atoms(sympy.Rational) if node.name == "^" else ()
-    bits = max((max(abs(each.p), each.q).bit_length() for each in base), default=0)
-    harmless = node.name == "^" and not operands[0].has(sympy.Number)
-    if not harmless and (argument > _MAX_ARGUMENT or argument * bits > 5 * MAX_BITS):
-      raise UserError(f"SymPy would work out a number too large to hold, at '{node.name}'.")
+  """Each constant is bounded as it is built, so the next one is quick to estimate."""
+  if node.name not in ("^", "exp", "sinh", "cosh", "gamma", "factorial"):
+    return
+  # exp(n*log(2*x)) becomes a power of 2.
+  terms = [
+    each for each in sympy.Add.make_args(operands[-1]) if each.is_number or each.has(sympy.log)
+  ]
+  argument = max((_constant_size(each) for each in terms), default=0)
+  if node.name == "^":
+    factors = [
+      each for each in sympy.Mul.make_args(operands[0]) if each.is_number and abs(each) != 1
+    ]
+    heights = [max(abs(n.p), n.q) for each in factors for n in each.atoms(sympy.Rational)]
+    sizes = [*heights, *map(_constant_size, factors)]
+    argument *= max((sympy.log(sympy.Float(each) + 2) for each in sizes), default=0) / 4
+  if argument > _MAX_ARGUMENT:
+    raise UserError(f"SymPy would work out a number too large to hold, at '{node.name}'.")
+
+
+def _constant_size(term: Any) -> Any:
+  size = abs(sympy.Mul(*(each for each in sympy.Mul.make_args(term) if each.is_number)).evalf(5))
+  return size if size.is_Float else 0
 
 
 def from_sympy(value: Any, language: Language | str = "real") -> Expr:
@@ -112,6 +128,8 @@ def from_sympy(value: Any, language: Language | str = "real") -> Expr:
   language = as_language(language)
   if not isinstance(value, sympy.Basic):
     raise UserError(f"Expected a SymPy expression, not {type(value).__name__}.")
+  if len({symbol.name for symbol in value.atoms(sympy.Symbol)}) < len(value.atoms(sympy.Symbol)):
+    raise UserError("Two different symbols have one name.")
   named = {
     each.sympy: node for node, each in language.by_node.items() if isinstance(each.sympy, str)
   }

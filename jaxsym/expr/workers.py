@@ -1,9 +1,11 @@
 """Worker processes whose calls have time limits."""
 
+import contextlib
 import importlib
 import os
 import signal
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from typing import Any, Self
 
@@ -63,3 +65,22 @@ def _prepare(setup: bytes) -> None:
 
 def _call(function: Callable[[Any, Any], Any], argument: Any) -> Any:
   return function(_shared, argument)
+
+
+def timed_calls(
+  function: Callable[[Any], Any], items: Iterable[Any], seconds: float
+) -> list[tuple[Any, float]]:
+  """Has one worker with SymPy call a function on each item, and returns each result and time.
+
+  The result is None if the call fails or overruns.
+  """
+  with Workers(function, 1, preload="jaxsym.expr.symbolic") as workers:
+    futures = [workers.submit(_timed, item, seconds) for item in items]
+    return [(None, seconds) if each.exception() else each.result() for each in futures]
+
+
+def _timed(function: Callable[[Any], Any], item: Any) -> tuple[Any, float]:
+  start, result = time.perf_counter(), None
+  with contextlib.suppress(Exception):
+    result = function(item)
+  return result, time.perf_counter() - start

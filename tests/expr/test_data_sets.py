@@ -136,6 +136,7 @@ def test_text_that_is_no_expression_is_audited_word_by_word(tmp_path):
     "\ufeffMy examples\r\n\r\nInput;Target\r\nMIN(x, 1);x + 2\r\n;\r\ny;3\r\n",
     'target,input\nx + 2,"min(x, 1)"\n3,y\n',
     "min(x, 1),x + 2\ny,3",
+    ',lhs,rhs,note\n0,"min(x, 1)",x + 2,\n1,y,3,easy\n',
     "index,start_expression,halide_result,halide_time\n1,( min x 1 ),( + x 2 ),5\n2,y,3,7\n",
     "2|min x INT+ 1\tadd x INT+ 2\n1|y\tINT+ 3\n",
     '[["min", "(", "x", ",", "1", ")"], ["x", "+", "2"]]\n[["y"], ["3"]]\n',
@@ -152,6 +153,8 @@ def test_files_as_people_save_them(tmp_path, text):
     ("x + 1\nx +* 2\n", "line 2, column 4"),
     ("2 x + 1\nx + 2\n", "line 1, column 3"),
     ("x\ty\nx + 1\n", "line 2: it has 1 column"),
+    ("1,5*x\n", "decimal mark"),
+    ("source,problem\nbook,x\n", "may head the input"),
     ("\n\n", "holds no expressions"),
   ],
 )

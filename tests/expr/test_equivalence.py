@@ -71,6 +71,8 @@ def test_integer_identities_are_proved(first, second):
     ("acos(9999998/9999999)", "0", {}, "refuted"),
     ("x + 1e-60", "x", {}, "refuted"),
     ("atan(x) + atan(1/x)", "sign(x)*pi/2", {}, "unknown"),
+    ("sign(tan(pi/2))", "5", {}, "unknown"),
+    ("sqrt(x - 100)", "0*x", {}, "refuted"),
     ("f(x)", "g(x)", {}, "unknown"),
     ("0", "0*f(x)", {}, "unknown"),
     ("9**9**9**9", "1", {}, "unknown"),
@@ -82,8 +84,14 @@ def test_real_verdicts(first, second, options, outcome):
   assert equivalent(first, second, **options).outcome == outcome
 
 
+def test_a_question_on_which_z3_ignores_its_limit_still_ends():
+  sides = "sqrt(gamma(x)^3*abs(gamma(x)))", "sqrt(gamma(x)^3)*sqrt(abs(gamma(x)))"
+  assert equivalent(*sides, seconds=0.3).outcome != "refuted"
+  assert equivalent("x + x", "x*2", HALIDE, seconds=float("inf"))
+
+
 def test_agreement_on_points_is_reported_as_such():
-  assert str(equivalent("x + x", "2*x", seconds=0)) == "unknown: agrees at 32 points"
+  assert str(equivalent("x + x", "2*x", seconds=0)) == "unknown: agrees at 24 points"
 
 
 def test_the_prover_alone_proves_nothing_false():
@@ -159,6 +167,7 @@ def test_conditions_and_folding():
   assert results("sqrt(x^2)") == results("x*3/0") == results("x*y/2") == []
   assert results("sqrt(x^2)", "x > 1") == ["x"] and results("sqrt(exp(x)^2)") == ["exp(x)"]
   assert results("x*6/4") == ["x*(3/2)"]
+  assert not [*parse_rules("abs(?a) -> ?a if sqrt(?a) >= 0").rewrites("abs(x)")]
   wrong = parse_rules("sqrt(?a^2) -> ?a")
   assert rules.check(rules[0]) and wrong.check(wrong[0]).outcome == "refuted"
 

@@ -96,7 +96,7 @@ def test_depth_and_length_cost_nothing():
   assert deep.depth == 20_001
   assert expr.equivalent(total, "12497500*x")
   assert expr.to_sympy(total) == 12497500 * sympy.Symbol("x")
-  for refused in deep, "9**9**9**9", "exp(10^9*log(2))":
+  for refused in deep, "9**9**9**9", "exp(10^9*log(2*x))", "floor(pi^pi^pi^pi^pi)", "(3*x)^(10^8)":
     with pytest.raises(UserError, match="SymPy"):
       expr.to_sympy(refused)
   with pytest.raises(UserError, match="200,000 nodes"):
@@ -146,6 +146,11 @@ def test_a_user_adds_an_operator_by_its_definition():
   language = REAL.extended(Operator("hypot", 2, definition="sqrt(a^2 + b^2)"))
   assert expr.equivalent("hypot(x, 0)", "abs(x)", language)
   assert expr.to_sympy("hypot(3, 4)", language) == 5
+  share = REAL.extended(Operator("share", 2, definition="a/(a + b)"))
+  assert (
+    str(expr.to_sympy("share(x + 1, y)*exp(-11604/T)", share))
+    == "(x + 1)*exp(-11604/T)/(x + y + 1)"
+  )
   with pytest.raises(UserError, match="neither an earlier operator"):
     REAL.extended(Operator("loop", 1, definition="loop(a)"))
 

@@ -9,13 +9,6 @@ from jaxsym.studies.translation.rewriting.experiment import Rewriting
 PAIRS = "a\tA\nb\tB\na x\tA A\nb x\tB B\na y b\tB A\nb y a x\tA A B\n"
 EXPRESSIONS = "o(x, y)\tx\no(y, o(x, e))\to(y, x)\ne\te\n"
 
-# Each has the programs of another preset, at other sizes.
-TWINS = {
-  **dict.fromkeys(("rewriting", "polynomials", "integration", "ode"), "aim"),
-  **dict.fromkeys(("aim_paper", "polynomials_paper"), "daxy"),
-  **dict.fromkeys(("integration_paper", "ode_paper"), "scan_transformer"),
-}
-
 
 def shrink(experiment, folder):
   (folder / "pairs.txt").write_text(EXPRESSIONS if isinstance(experiment, Rewriting) else PAIRS)

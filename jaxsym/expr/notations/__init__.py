@@ -65,4 +65,9 @@ def write(
 
 
 def as_expression(given: Operand | str, language: Language) -> Expr:
-  return parse(given, language) if isinstance(given, str) else as_operand(given)
+  if isinstance(given, str):
+    return parse(given, language)
+  expression = as_operand(given)
+  for node in set(expression.nodes):
+    language.node(node.name, node.arity)  # Refuses what the language lacks.
+  return expression

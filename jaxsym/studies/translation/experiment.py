@@ -169,7 +169,10 @@ class Translation(Experiment):
     ]
 
   def _test(self, model: Translator, pairs: Sequence[Pair]) -> Test:
-    return self.tester(model, self.task, self.beam, pairs, lambda: self.load_data().train)
+    return self.tester(model, self.task, self.beam, pairs, self._training_pairs)
+
+  def _training_pairs(self) -> list[Pair]:
+    return self.load_data().train
 
   def read_problems(self, lines: Iterable[Line]) -> list[Prompt]:
     return read_prompts(lines)

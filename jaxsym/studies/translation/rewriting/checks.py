@@ -7,7 +7,7 @@ from jaxsym.expr import normal
 from jaxsym.expr.equivalence import Verdict, equivalent
 from jaxsym.expr.languages import REAL
 from jaxsym.expr.normal import Form
-from jaxsym.expr.tree import Expr, call, number
+from jaxsym.expr.tree import Expr, call, number, variable
 from jaxsym.files.errors import UserError
 
 X = "x"
@@ -41,7 +41,7 @@ def check_integral(integrand: Expr, answer: Expr, seconds: float) -> Verdict:
   if not {*REAL.variables(answer)} <= {X}:
     return _WRONG
   slope = normal.expression_of(normal.derivative(normal.form_of(answer), X))
-  return equivalent(integrand + 0 * answer, slope, domain="shared", seconds=seconds)
+  return equivalent(integrand + 0 * (answer + variable(X)), slope, domain="shared", seconds=seconds)
 
 
 @_wrong_if_meaningless

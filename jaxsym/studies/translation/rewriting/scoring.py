@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from jaxsym.expr.audit import seen
+from jaxsym.expr.examples import pattern
 from jaxsym.expr.tree import Node
 from jaxsym.files.pairs import Pair, Tokens
 from jaxsym.files.progress import passing_bar
@@ -30,6 +30,15 @@ def _variables(tokens: Tokens, task: Expressions) -> list[str]:
   functions |= {token for token, after in itertools.pairwise(tokens) if after == "("}
   names = (t for t in dict.fromkeys(tokens) if t[0].isalpha() and not arity_of(t))
   return [name for name in names if name not in functions and language.is_variable(Node(name))]
+
+
+# Each of a model's tests asks for the same ones.
+@functools.lru_cache(maxsize=2)
+def _training_patterns(
+  task: Expressions, training: Callable[[], Sequence[Pair]], renamed: bool
+) -> set[str]:
+  language = task.resolved_language()
+  return {pattern(task.input_of(pair.source), language, True, renamed) for pair in training()}
 
 
 class ExpressionTest(Test):
@@ -91,11 +100,12 @@ class ExpressionTest(Test):
   def leakage(self) -> Iterator[Row]:
     """Accuracy apart on inputs that training lacks once numbers, and then names too, are masked."""
     task = self._expressions
-    train, test = (
-      [task.input_of(p.source) for p in each] for each in (self._training(), self._given)
-    )
+    test = [task.input_of(pair.source) for pair in self._given]
     for name, renamed in ("constants masked", False), ("masked and renamed", True):
-      known = np.array(seen(train, test, task.resolved_language(), True, renamed))
+      patterns = _training_patterns(task, self._training, renamed)
+      known = np.array(
+        [pattern(each, task.resolved_language(), True, renamed) in patterns for each in test]
+      )
       for label, chosen in ("seen", known), ("new", ~known):
         if chosen.any():
           right = self._right[chosen]

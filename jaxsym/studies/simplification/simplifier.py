@@ -1,0 +1,37 @@
+"""`jaxsym simplify`'s work on many expressions: rules, guesses and the learned policy together."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from jaxsym.expr.tree import Expr
+from jaxsym.studies.simplification.descent import Descent, Goal, Step
+from jaxsym.studies.simplification.halide_rules import FAMILIES
+from jaxsym.studies.simplification.integers import IntegerDescent
+from jaxsym.studies.simplification.reals import RealDescent
+
+
+def simplify_all(
+  expressions: Sequence[Expr], goals: Sequence[Goal], seconds: float, policy: Any = None
+) -> list[list[Step]]:
+  """Returns each expression's steps.
+
+  Args:
+    expressions: Of the real or the Halide language.
+    goals: One for each.
+    seconds: The limit for each. The policy's pass, which takes them all at once, is outside it.
+    policy: A trained NeuRewriter, to look for a way on from where integer searches end.
+  """
+  descents: list[Descent] = []
+  for expression, goal in zip(expressions, goals, strict=True):
+    kind = IntegerDescent if goal.language.values == "integer" else RealDescent
+    descents.append(kind(expression, goal, seconds))
+    descents[-1].run()
+    descents[-1].rest()
+  stuck = [each for each in descents if isinstance(each, IntegerDescent) and each.seconds > 0]
+  if policy is not None and stuck:
+    paths = policy.experiment.paths(policy.network, [each.best for each in stuck])
+    for descent, path in zip(stuck, paths, strict=True):
+      if path:
+        descent.run([Step(FAMILIES[move.family], move.result, sound=True) for move in path])
+        descent.rest()
+  return [each.steps for each in descents]
