@@ -29,3 +29,11 @@ def test_a_stored_run_reports_evaluates_and_resumes(sweep):
 def test_a_stored_sweep_goes_on(sweep):
   assert [status.state for status in jaxsym.sweep_status(sweep)] == ["finished", "waiting"]
   assert [status.state for status in jaxsym.run_sweep(sweep)] == ["finished"] * 2
+
+
+@pytest.mark.parametrize("stored", sorted((Path(__file__).parent / "stored_data").iterdir()))
+def test_a_stored_data_set_is_written_again_from_its_shards(stored, tmp_path):
+  folder = shutil.copytree(stored, tmp_path / "data")
+  (folder / "train.tsv").unlink()
+  jaxsym.generate_data("scrambled", folder, count=6, test=0.3, validation=0)
+  assert (folder / "train.tsv").read_text() == (stored / "train.tsv").read_text()

@@ -23,7 +23,7 @@ from jaxsym.expr.languages import as_language
 from jaxsym.expr.tree import Expr, Node
 from jaxsym.files.errors import UserError
 
-_BLOCK_SIZES = (32, 4)
+_BLOCK_SIZES = (16, 4)
 
 
 @struct.dataclass

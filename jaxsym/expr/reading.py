@@ -34,6 +34,8 @@ _HEADINGS = (
 )
 # Lample and Charton's lines start with the number of times that each was drawn.
 _DRAWS = re.compile(r"^\s*\d+\|(?!\|)")
+# Blank lines, comments, and the line in which Excel names its separator.
+_IS_SKIPPED = re.compile(r"[\s,;]*$|\s*#|sep=.$").match
 _STRUCTURE = re.compile(r'"(?:[^"]|"")*"|[][(),;\t]')
 _PLAIN_NUMBER = re.compile(r"\s*-?[\d.]+\s*").fullmatch
 _PROSE = re.compile(r"\s*#|[^()]*[^\W\d_]{2}[:,]? +[^\W_]{2}|[^()]*[^\W\d_]{3}:").match
@@ -66,7 +68,7 @@ def rows_of(lines: Iterable[Line], language: Language, ragged: bool = False) -> 
 
   With `ragged`, a line with other columns than most is kept whole, for its own error later.
   """
-  filled = [line for line in lines if line.text.strip(" \t,;") and line.text.lstrip()[0] != "#"]
+  filled = [line for line in lines if not _IS_SKIPPED(line.text)]
   sample = [line.text for line in filled[:_LINES_SAMPLED]]
   counts = {mark: sum(len(_written(_cells(text, mark))) > 1 for text in sample) for mark in "\t;,"}
   separator = max(counts, key=counts.__getitem__)
@@ -184,7 +186,7 @@ def _named_columns(rows: list[Row], language: Language, separator: str = "") -> 
     raise first[0].error(
       "this comma may part two columns, or be a decimal mark. Write 1.5, or add headings"
     )
-  if len(columns) == 1 and columns[0] < width - 1:
+  if len(columns) == 1 and columns[0] == width - 2:
     _log.warning(
       "%s: columns of numbers are left out. Head one 'target' to read it.", first[0].source
     )

@@ -192,7 +192,9 @@ def parse_rules(text: str, language: Language | str = "real") -> Rules:
 
 
 def read_rules(path: str | os.PathLike[str], language: Language | str = "real") -> Rules:
-  return _from_lines(read_lines(path), as_language(language))
+  if not (rules := _from_lines(read_lines(path), as_language(language))):
+    raise UserError(f"{path} holds no rules.")
+  return rules
 
 
 def _from_lines(lines: Iterable[Line], language: Language) -> Rules:

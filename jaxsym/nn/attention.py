@@ -47,9 +47,9 @@ class Attention(nnx.Module):
   ) -> Memory:
     keys = self.from_key(keys)
     if self.kind == "additive":
-      return Memory(keys, Partial(_products, values), real)
+      return Memory(keys, Partial(products, values), real)
     scaled = keys.swapaxes(1, 2) * keys.shape[-1] ** -0.5
-    return Memory(Partial(_products, scaled), Partial(_products, values), real)
+    return Memory(Partial(products, scaled), Partial(products, values), real)
 
   def scores(
     self, memory: Memory, query: Float[Array, "row width"]
@@ -70,7 +70,7 @@ class Attention(nnx.Module):
     return memory.mix(weights), weights
 
 
-def _products(
+def products(
   matrices: Float[Array, "batch inner outer"], rows: Float[Array, "row inner"]
 ) -> Float[Array, "row outer"]:
   return (rows.reshape(len(matrices), -1, rows.shape[-1]) @ matrices).reshape(len(rows), -1)

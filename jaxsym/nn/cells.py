@@ -41,8 +41,8 @@ def gated_memory(
 ) -> tuple[Float[Array, "*batch width"], Float[Array, "*batch width"]]:
   """Returns an LSTM's next hidden vector and memory."""
   write, keep, content, show = jnp.split(gates, 4, axis=-1)
-  memory = _sigmoid(keep) * memory + _sigmoid(write) * jnp.tanh(content)
-  return _sigmoid(show) * jnp.tanh(memory), memory
+  memory = sigmoid(keep) * memory + sigmoid(write) * jnp.tanh(content)
+  return sigmoid(show) * jnp.tanh(memory), memory
 
 
 class Cell(nnx.Module):
@@ -61,8 +61,8 @@ class Cell(nnx.Module):
     if self.kind == "lstm":
       return gated_memory(new + old, state[1])
     (reset, keep, content), recalled = jnp.split(new, 3, axis=-1), jnp.split(old, 3, axis=-1)
-    content = jnp.tanh(content + _sigmoid(reset + recalled[0]) * recalled[2])
-    return (content + _sigmoid(keep + recalled[1]) * (state[0] - content),)
+    content = jnp.tanh(content + sigmoid(reset + recalled[0]) * recalled[2])
+    return (content + sigmoid(keep + recalled[1]) * (state[0] - content),)
 
 
 class _JoinedLstm(NamedTuple):
@@ -138,6 +138,6 @@ class Stack(nnx.Module):
     return states, tops.swapaxes(0, 1)
 
 
-def _sigmoid(values: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+def sigmoid(values: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
   # One tanh, in the place of an exponential and a division.
   return 0.5 * jnp.tanh(0.5 * values) + 0.5

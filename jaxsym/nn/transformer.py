@@ -8,21 +8,17 @@ import jax
 import jax.numpy as jnp
 import optax
 from flax import nnx
-from jax import lax
 from jaxtyping import Array, Bool, Float, Int, PyTree
 
 from jaxsym.encoding.sequences import END, Sequences
 from jaxsym.nn import noise
 from jaxsym.nn.attention import IGNORED
 from jaxsym.nn.cells import embedding, linear
+from jaxsym.nn.cutting import cut_loss
 from jaxsym.nn.noise import Seeds
 from jaxsym.nn.seq2seq import EncoderDecoder, Taught, real_positions
 
 Vectors = Float[Array, "batch position width"]
-
-# A training batch is cut to the shortest of these shares of its padded length that holds it.
-_SHARES = (4, 2, 1)
-_SHORTEST_CUT = 16
 
 
 class KeysAndValues(NamedTuple):
@@ -157,7 +153,7 @@ class TransformerEncoderDecoder(EncoderDecoder):
     return Taught(jnp.where(real_positions(target), losses, 0), weights)
 
   def loss(self, source: Sequences, target: Sequences, seeds: Seeds = None) -> Float[Array, ""]:
-    return _cut_loss(self, source, target, seeds)
+    return cut_loss(self, source, target, seeds)
 
   def _read(self, source: Sequences, seeds: Seeds = None) -> Vectors:
     vectors = _placed(
@@ -178,34 +174,3 @@ def _placed(vectors: Vectors, positions: Int[Array, "#batch position"]) -> Vecto
   half = vectors.shape[-1] // 2
   angles = positions[..., None] * (10_000 ** (-jnp.arange(half) / half))[None, None]
   return vectors + jnp.concatenate([jnp.sin(angles), jnp.cos(angles)], axis=-1)
-
-
-def _at_shortest_cut(
-  transform: Callable[..., Callable[..., PyTree]], model: EncoderDecoder, *batch: PyTree
-) -> PyTree:
-  """Applies `transform` of the loss, with the padding cut back. All cuts share one program."""
-  *pair, seeds = batch
-  padded = [side.tokens.shape[1] for side in pair]
-  cuts = sorted(
-    {tuple(min(width, max(_SHORTEST_CUT, -(-width // n))) for width in padded) for n in _SHARES}
-  )
-
-  def at(cut: tuple[int, ...]) -> PyTree:
-    short = [Sequences(side.tokens[:, :n], side.lengths) for side, n in zip(pair, cut, strict=True)]
-    return transform(lambda model: model.teach(*short, seeds).losses.sum())(model)
-
-  longest = jnp.stack([side.lengths.max() for side in pair])
-  too_short = (jnp.array(cuts) < longest[None]).any(axis=1).sum()
-  return lax.switch(too_short, [functools.partial(at, cut) for cut in cuts])
-
-
-# Each branch makes its own gradient. Otherwise each would fill all the others' residuals.
-@jax.custom_vjp
-def _cut_loss(model: EncoderDecoder, source: Sequences, target: Sequences, seeds: Seeds) -> Array:
-  return _at_shortest_cut(lambda loss: loss, model, source, target, seeds)
-
-
-_cut_loss.defvjp(
-  functools.partial(_at_shortest_cut, jax.value_and_grad),
-  lambda gradient, error: (optax.tree.scale(error, gradient), None, None, None),
-)

@@ -1,13 +1,15 @@
 """The N-ary Tree-LSTM (Tai et al. 2015), run on a whole batch level by level.
 
-The batch's inner nodes are sorted, deepest first, and run in blocks. Padding costs nothing, and
-leaves cost one row for each symbol. The loop's length is traced, so its gradient is written out.
+The batch's inner nodes are sorted, deepest first, and run in blocks. Padding costs no arithmetic,
+and leaves cost one row for each symbol. The loop's length is traced, so its gradient is by hand.
+That works each block's gates out again, since on a CPU a tape for all the padding costs more.
 """
 
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 from jax import lax
 from jaxtyping import Array, Float, Int, PyTree
@@ -16,11 +18,10 @@ from jaxsym.encoding.sequences import END
 from jaxsym.encoding.trees import ABSENT, Forest
 from jaxsym.nn.cells import embedding, linear
 
-# Nodes in a block, and in one product of the weight gradient.
-_CPU_SIZES, _ACCELERATOR_SIZES = (32, 256), (1024, 4096)
+_CPU_BLOCK, _ACCELERATOR_BLOCK = 48, 1024
 
-# A node's hidden vector, then its memory.
-States = Float[Array, "*row state"]
+# Hidden vectors, and memories.
+States = tuple[Float[Array, "*row width"], Float[Array, "*row width"]]
 
 
 class TreeLstm(nnx.Module):
@@ -38,116 +39,153 @@ class TreeLstm(nnx.Module):
     """Returns each node's hidden vector, which is zero in padding."""
     assert self.from_operands.bias is not None
     own = self.from_symbol.embedding[...] + self.from_operands.bias[...][None]
-    leaves = _cell(own, jnp.zeros((len(own), self.arity, self.width))).at[END].set(0)
-    rows, plan = _plan(forest, len(own))
-    return _sweep(plan, leaves, own, self.from_operands.kernel[...])[:, : self.width][rows]
+    leaves = _cell(_opened(own, self.width), jnp.zeros((len(own), self.arity, self.width)))
+    leaves = jax.tree.map(lambda each: each.at[END].set(0), leaves)
+    return _sweep(
+      _plan(forest, len(own), _block(self.width)), leaves, own, self.from_operands.kernel[...]
+    )
 
 
 class _Plan(NamedTuple):
-  """The inner nodes in the order of running, with a margin at each end for blocks to run into.
-
-  A state's row lies in a table of the symbols as leaves, and then of these nodes.
+  """The order of running. A state's row lies in a table of the symbols as leaves, then the nodes.
 
   Attributes:
-    firsts: Where each node's level starts.
-    lasts: Just past where it ends.
-    end: Just past the last real node.
+    order: Places in the flattened batch: the inner nodes, deepest first, and then a margin.
+    lasts: For each of those, just past the end of its level.
+    firsts: And the start.
+    count: How many are inner nodes.
+    rows: The row of each node of the batch.
+    operands: The rows of its operands.
   """
 
-  symbols: Int[Array, " node"]
-  operands: Int[Array, "node arity"]
-  firsts: Int[Array, " node"]
-  lasts: Int[Array, " node"]
-  end: Int[Array, ""]
+  order: Int[Array, " rank"]
+  lasts: Int[Array, " rank"]
+  firsts: Int[Array, " rank"]
+  count: Int[Array, ""]
+  symbols: Int[Array, " place"]
+  rows: Int[Array, "batch node"]
+  operands: Int[Array, "place arity"]
+
+  @property
+  def block(self) -> int:
+    return len(self.order) - len(self.symbols)
 
 
-def _sizes() -> tuple[int, int]:
-  return _CPU_SIZES if jax.default_backend() == "cpu" else _ACCELERATOR_SIZES
+def _block(width: int) -> int:
+  """Returns the nodes in a block. Wider weights take longer to read, so are used for more rows."""
+  return max(_CPU_BLOCK, width // 4) if jax.default_backend() == "cpu" else _ACCELERATOR_BLOCK
 
 
-def _plan(forest: Forest, leaves: int) -> tuple[Int[Array, "batch node"], _Plan]:
+def _plan(forest: Forest, leaves: int, block: int) -> _Plan:
   symbols, operands, depths = jax.tree.map(jnp.asarray, forest)
-  (batch, nodes), (block, span) = symbols.shape, _sizes()
+  batch, nodes = symbols.shape
   inner = operands[..., 0] != ABSENT
   levels = jnp.where(inner, nodes - 1 - depths, nodes).ravel()
   order = jnp.argsort(levels)
   ranks = jnp.zeros_like(order).at[order].set(jnp.arange(batch * nodes))
-  rows = jnp.where(inner, leaves + block + ranks.reshape(batch, nodes), symbols)
+  rows = jnp.where(inner, leaves + ranks.reshape(batch, nodes), symbols)
   read = jnp.where(operands == ABSENT, END, rows[jnp.arange(batch)[:, None, None], operands])
   counts = jnp.bincount(levels, length=nodes + 1)
-  lasts = block + counts.cumsum()
-  fields = symbols.ravel(), lax.collapse(read, 0, 2), (lasts - counts)[levels], lasts[levels]
-  padded = (jnp.pad(each[order], [(block, span)] + [(0, 0)] * (each.ndim - 1)) for each in fields)
-  return rows, _Plan._make([*padded, lasts[nodes - 1]])
+  lasts, in_order = counts.cumsum(), levels[order]
+  ends = lasts[in_order], (lasts - counts)[in_order], lasts[nodes - 1]
+  return _Plan(jnp.pad(order, (0, block)), *ends, symbols.ravel(), rows, lax.collapse(read, 0, 2))
 
 
-def _cell(gates: Float[Array, "row gate"], memories: Float[Array, "row arity width"]) -> States:
+def _opened(sums: Float[Array, "row gates"], width: int) -> Float[Array, "row gates"]:
+  """A sigmoid is a scaled tanh, so one pass serves all the gates."""
+  scales = _scales(sums.shape[1], width)
+  return jnp.tanh(sums * scales) * scales + (1 - scales)
+
+
+def _scales(gates: int, width: int) -> np.ndarray:
+  return np.where(np.arange(gates)[None] // width == 1, 1, 0.5).astype(np.float32)
+
+
+def _cell(gates: Float[Array, "row gates"], memories: Float[Array, "row arity width"]) -> States:
   write, content, show, *keeps = jnp.split(gates, 3 + memories.shape[1], axis=1)
-  memory = _gate(write) * jnp.tanh(content)
-  memory += sum(_gate(keep) * memories[:, index] for index, keep in enumerate(keeps))
-  return jnp.hstack([_gate(show) * jnp.tanh(memory), memory])
+  memory = sum((keep * memories[:, index] for index, keep in enumerate(keeps)), write * content)
+  return show * jnp.tanh(memory), memory
 
 
-def _gate(values: Array) -> Array:
-  return 0.5 * jnp.tanh(0.5 * values) + 0.5
+def _run_block(
+  plan: _Plan, table: States, own: Array, kernel: Array, start: Array
+) -> tuple[Array, Array, Array, Array]:
+  """Returns the block's places, its operands' hidden vectors and memories, and its gates."""
+  places = lax.dynamic_slice_in_dim(plan.order, start, plan.block)
+  operands = _rows(plan.operands, places)
+  hidden, memories = lax.collapse(_rows(table[0], operands), 1), _rows(table[1], operands)
+  sums = _rows(own, _rows(plan.symbols, places)) + hidden @ kernel
+  return places, hidden, memories, _opened(sums, memories.shape[-1])
 
 
 @jax.custom_vjp
-def _sweep(plan: _Plan, leaves: States, own: Array, kernel: Array) -> States:
+def _sweep(plan: _Plan, leaves: States, own: Array, kernel: Array) -> Array:
   return _forward(plan, leaves, own, kernel)[0]
 
 
-def _forward(plan: _Plan, leaves: States, own: Array, kernel: Array) -> tuple[States, PyTree]:
-  block = _sizes()[0]
-
-  def advance(loop: tuple[Array, States, Array]) -> tuple[Array, States, Array]:
+def _forward(plan: _Plan, leaves: States, own: Array, kernel: Array) -> tuple[Array, PyTree]:
+  def advance(loop: tuple[Array, States]) -> tuple[Array, States]:
     # A block may run past its level. The next one writes over those rows.
-    start, table, tape = loop
-    symbols, operands = _window((plan.symbols, plan.operands), start, block)
-    hidden, memories = jnp.split(table[operands], 2, axis=-1)
-    gates = own[symbols] + hidden.reshape(block, -1) @ kernel
-    table = lax.dynamic_update_slice_in_dim(table, _cell(gates, memories), len(leaves) + start, 0)
-    tape = lax.dynamic_update_slice_in_dim(tape, gates, start, 0)
-    return jnp.minimum(start + block, plan.lasts[start]), table, tape
+    start, table = loop
+    *_, memories, gates = _run_block(plan, table, own, kernel, start)
+    states = _cell(gates, memories)
+    table = jax.tree.map(
+      lambda whole, part: lax.dynamic_update_slice_in_dim(whole, part, len(own) + start, 0),
+      table,
+      states,
+    )
+    return jnp.minimum(start + plan.block, plan.lasts[start]), table
 
-  rows = len(plan.symbols)
-  start = jnp.int32(block), jnp.pad(leaves, ((0, rows), (0, 0))), jnp.zeros((rows, own.shape[1]))
-  _, table, tape = lax.while_loop(lambda loop: loop[0] < plan.end, advance, start)
-  return table, (plan, own, kernel, table, tape)
+  table = jax.tree.map(lambda each: jnp.pad(each, ((0, len(plan.order)), (0, 0))), leaves)
+  _, table = lax.while_loop(lambda loop: loop[0] < plan.count, advance, (jnp.int32(0), table))
+  return _rows(table[0], plan.rows), (plan, own, kernel, table)
 
 
-def _backward(saved: PyTree, errors: States) -> PyTree:
-  plan, own, kernel, table, tape = saved
-  (block, span), leaves, width = _sizes(), len(own), table.shape[1] // 2
+def _backward(saved: PyTree, errors: Float[Array, "batch node width"]) -> PyTree:
+  plan, own, kernel, table = saved
   flipped = lax.optimization_barrier(kernel.T)
 
-  def retreat(loop: tuple[Array, States, Array]) -> tuple[Array, States, Array]:
-    end, errors, gate_errors = loop
-    start, first = end - block, plan.firsts[end - 1]
-    operands, gates = _window((plan.operands, tape), start, block)
-    in_level = (start + jnp.arange(block) >= first)[:, None]
-    error = jnp.where(in_level, _window(errors, leaves + start, block), 0)
-    gate_error, memory_errors = jax.vjp(_cell, gates, table[operands, width:])[1](error)
-    hidden_errors = (gate_error @ flipped).reshape(memory_errors.shape)
-    errors = errors.at[operands].add(jnp.concatenate([hidden_errors, memory_errors], axis=-1))
-    gate_errors = lax.dynamic_update_slice_in_dim(gate_errors, gate_error, start, 0)
-    return jnp.maximum(start, first), errors, gate_errors
+  width = table[0].shape[1]
+  scales = _scales(own.shape[1], width)
 
-  start = plan.end, errors, jnp.zeros_like(tape)
-  _, errors, gate_errors = lax.while_loop(lambda loop: loop[0] > block, retreat, start)
+  def before(end: Array, state_errors: States) -> PyTree:
+    """Returns the bounds of the block that ends here, and the errors of its states."""
+    start = jnp.maximum(end - plan.block, plan.firsts[jnp.maximum(end - 1, 0)])
+    in_level = (start + jnp.arange(plan.block) < end)[:, None]
+    found = (lax.dynamic_slice_in_dim(each, len(own) + start, plan.block) for each in state_errors)
+    return start, end, tuple(jnp.where(in_level, each, 0) for each in found)
 
-  def add_span(number: Array, sums: tuple[Array, Array]) -> tuple[Array, Array]:
-    parts = plan.symbols, plan.operands, gate_errors
-    symbols, operands, error = _window(parts, block + number * span, span)
-    hidden = table[operands, :width].reshape(span, -1)
-    return sums[0].at[symbols].add(error), sums[1] + hidden.T @ error
+  def retreat(loop: PyTree) -> PyTree:
+    (start, _, (hidden_error, memory_error)), state_errors, own_error, kernel_error = loop
+    places, hidden, memories, gates = _run_block(plan, table, own, kernel, start)
+    write, content, show, keeps = jnp.split(gates, [width, 2 * width, 3 * width], axis=1)
+    shown = jnp.tanh(lax.dynamic_slice_in_dim(table[1], len(own) + start, plan.block))
+    memory_error += hidden_error * show * (1 - shown * shown)
+    by_keeps = lax.collapse(memory_error[:, None] * memories, 1)
+    by_gates = [memory_error * content, memory_error * write, hidden_error * shown, by_keeps]
+    error = jnp.hstack(by_gates) * (scales * scales - (gates - (1 - scales)) ** 2)
+    operands, shape = _rows(plan.operands, places), memories.shape
+    state_errors = (
+      _added(state_errors[0], operands, (error @ flipped).reshape(shape)),
+      _added(state_errors[1], operands, memory_error[:, None] * keeps.reshape(shape)),
+    )
+    own_error += jax.nn.one_hot(_rows(plan.symbols, places), len(own), axis=0) @ error
+    # Were the next read not after this write, XLA would copy the errors at every block.
+    return before(start, state_errors), state_errors, own_error, kernel_error + hidden.T @ error
 
-  sums = jnp.zeros_like(own), jnp.zeros_like(kernel)
-  return None, errors[:leaves], *lax.fori_loop(0, -((block - plan.end) // span), add_span, sums)
+  zeros = jnp.zeros_like(table[0])
+  state_errors = _added(zeros, plan.rows, errors), zeros
+  start = before(plan.count, state_errors), state_errors, *map(jnp.zeros_like, (own, kernel))
+  _, state_errors, *sums = lax.while_loop(lambda loop: loop[0][1] > 0, retreat, start)
+  return None, jax.tree.map(lambda each: each[: len(own)], state_errors), *sums
 
 
 _sweep.defvjp(_forward, _backward)
 
 
-def _window(arrays: PyTree, start: Array, size: int) -> PyTree:
-  return jax.tree.map(lambda each: lax.dynamic_slice_in_dim(each, start, size), arrays)
+def _rows(table: Array, rows: Array) -> Array:
+  return table.at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def _added(table: Array, rows: Array, values: Array) -> Array:
+  return table.at[rows].add(values, mode="promise_in_bounds", wrap_negative_indices=False)

@@ -12,11 +12,11 @@ from jaxtyping import Array, Float, Int, PyTree
 from jaxsym.encoding.sequences import END, Sequences
 from jaxsym.encoding.trees import Forest
 from jaxsym.nn import noise
-from jaxsym.nn.attention import IGNORED, Memory, _products
+from jaxsym.nn.attention import IGNORED, Memory, products
 from jaxsym.nn.cells import Stack, embedding, joined, linear
+from jaxsym.nn.cutting import cut_loss
 from jaxsym.nn.noise import Seeds
 from jaxsym.nn.seq2seq import DecoderState, EncoderDecoder, RecurrentDecoder, Taught, real_positions
-from jaxsym.nn.transformer import _cut_loss
 from jaxsym.nn.tree_decoder import Ancestors, Descent
 from jaxsym.nn.tree_lstm import TreeLstm
 from jaxsym.nn.unrolling import unroll
@@ -126,7 +126,7 @@ class TreeEncoderDecoder(EncoderDecoder):
       (jnp.tanh(hidden), memory) for hidden, memory in zip(parts[::2], parts[1::2], strict=True)
     ]
     memory, state = self.writer.decoder.start(cells, encoded, real_positions(source))  # type: ignore[arg-type]
-    tokens = Partial(_products, jax.nn.one_hot(source.tokens, len(self.arities)))
+    tokens = Partial(products, jax.nn.one_hot(source.tokens, len(self.arities)))
     ancestors = None if self.writer.descent is None else self.writer.descent.start(state)
     return _Context(memory, tokens if self.pointer else None), _State(state, ancestors)
 
@@ -161,7 +161,7 @@ class TreeEncoderDecoder(EncoderDecoder):
     return Taught(losses.T, weights.swapaxes(0, 1))
 
   def loss(self, source: Sequences, target: Sequences, seeds: Seeds = None) -> Float[Array, ""]:
-    return _cut_loss(self, source, target, seeds)
+    return cut_loss(self, source, target, seeds)
 
   def _read(
     self, source: Sequences, seeds: Seeds = None

@@ -31,9 +31,9 @@ def test_a_forest_links_its_nodes():
   assert (forest.operands[1] == ABSENT).all()
 
 
-@pytest.mark.parametrize("sizes", [(4, 8), (32, 256)])
-def test_the_batched_tree_lstm_equals_a_recursion_gradients_included(sizes, monkeypatch):
-  monkeypatch.setattr(tree_lstm, "_sizes", lambda: sizes)
+@pytest.mark.parametrize("block", [4, 48])
+def test_the_batched_tree_lstm_equals_a_recursion_gradients_included(block, monkeypatch):
+  monkeypatch.setattr(tree_lstm, "_block", lambda width: block)
   symbols, model = random_trees(13, 7), TreeLstm(len(ARITIES), 3, 5, nnx.Rngs(0))
   scales = np.random.default_rng(1).normal(size=(*symbols.shape, 5)).astype(np.float32)
 
