@@ -66,7 +66,7 @@ def _neurewriter(page: Page, preset: str, brief: int) -> Sweep:
   page.text(
     "Trained on short expressions or on all, and tested by size: each is a band's most nodes."
   )
-  bands = [page.evaluate(f"bands_{at}", arms[at], sizes=[15, 40, 256]) for at in (0, -1)]
+  bands = [page.evaluate(f"bands_{at}", arms[at], sizes=[15, 40, 256]) for at in (0, 4)]
   page.results("lengths", bands, _METRICS[:1])
   return sweep
 

@@ -18,7 +18,7 @@ from jaxsym.expr.reading import rows_of
 from jaxsym.expr.tree import Expr, call, variable
 from jaxsym.files.errors import UserError, unknown_name
 from jaxsym.files.text import read_lines
-from jaxsym.studies.simplification.descent import Cost, Goal
+from jaxsym.studies.simplification.descent import Cost, Goal, Step
 from jaxsym.studies.simplification.simplifier import simplify_all
 
 # SymPy's assumptions, as conditions on a variable `a`.
@@ -69,7 +69,7 @@ def simplify_many(
   expressions: Iterable[Any] | os.PathLike[str],
   language: Language | str = "real",
   *,
-  assume: Expr | str | Iterable[str] | None = None,
+  assume: Any = None,
   cost: Cost = "size",
   seconds: float = 5,
   steps: bool = False,
@@ -80,7 +80,7 @@ def simplify_many(
   Args:
     expressions: Texts, SymPy expressions or `Expr`s.
     language: `real` or `halide`.
-    assume: Conditions on the variables, such as `x > 0`. SymPy's symbols bring their own as well.
+    assume: A condition such as `x > 0`, or a list. SymPy's symbols bring their own as well.
     cost: `size` counts nodes. `depth` comes first if chosen, but the result is never larger.
     seconds: The limit for each input, after which the best so far is returned.
     steps: Whether to prove and return every step, rather than prove the result alone.
@@ -91,7 +91,7 @@ def simplify_many(
     raise UserError(f"Only the real and halide languages can be simplified, not {language.name}.")
   if cost not in ("size", "depth"):
     raise unknown_name("cost", cost, ("size", "depth"))
-  if not 0 < seconds < math.inf:
+  if not (isinstance(seconds, int | float) and 0 < seconds < math.inf):
     raise UserError(f"The time limit must be a positive number of seconds, not {seconds}.")
   if isinstance(expressions, str):
     raise UserError("Give a list of expressions, or a file as a `pathlib.Path`.")
@@ -113,14 +113,17 @@ def simplify_many(
     _model(model, "NeuRewriter") if language is HALIDE and model is not None and good else None
   )
   found = iter(simplify_all([each.expression for each in good], goals, seconds, policy))
-  return [_outcome(each, next(found), steps) if isinstance(each, _Given) else each for each in read]
+  return [
+    _outcome(each, next(found), steps, language) if isinstance(each, _Given) else each
+    for each in read
+  ]
 
 
-def _premise(assume: Expr | str | Iterable[str] | None, language: Language) -> Expr | None:
+def _premise(assume: Any, language: Language) -> Expr | None:
   conditions = []
-  for each in [assume] if isinstance(assume, str | Expr) else assume or ():
+  for each in () if assume is None else assume if isinstance(assume, list | tuple) else [assume]:
     try:
-      condition = as_expression(each, language)
+      condition = _read(each, language, None).expression
     except UserError as error:
       raise UserError(f"In the assumption, {error}") from None
     operator = language.by_node.get(condition.root)
@@ -148,7 +151,10 @@ def _read(item: Any, language: Language, premise: Expr | None) -> _Given:
     return _Given(
       item.strip(), expression, premise, functools.partial(_text, notation, power, language)
     )
-  from jaxsym.expr.symbolic import from_sympy, to_sympy  # Here, so that text does not wait for it.
+  # Here, so that text does not wait for SymPy.
+  from sympy.core.function import AppliedUndef
+
+  from jaxsym.expr.symbolic import from_sympy, to_sympy
 
   expression = from_sympy(item, language)
   symbols, conditions = (
@@ -158,15 +164,14 @@ def _read(item: Any, language: Language, premise: Expr | None) -> _Given:
   for name, symbol in sorted(symbols.items()):
     if symbol.is_real is False or not symbol.is_commutative:
       raise UserError(f"The symbol {name} is not real.")
+    if language is HALIDE and symbol.is_integer is False:
+      raise UserError(f"The symbol {name} is not an integer.")
     stated = (text for word, text in _ASSUMPTIONS.items() if getattr(symbol, f"is_{word}"))
     usable = (text for text in stated if language is REAL or "floor" not in text)
     conditions += [language.formula(text).substitute({"a": variable(name)}) for text in usable]
 
-  def form(new: Expr) -> Any:
-    # SymPy multiplies some products out as it builds them.
-    result = to_sympy(new, language, symbols)
-    return result if len(from_sympy(result, language)) <= len(expression) else item
-
+  functions = {each.name: each.func for each in item.atoms(AppliedUndef)}
+  form = functools.partial(to_sympy, language=language, symbols=symbols, functions=functions)
   return _Given(item, expression, _possible([*filter(None, conditions)], language), form)
 
 
@@ -176,14 +181,22 @@ def _text(notation: Notation, power: str, language: Language, expression: Expr) 
   )
 
 
-def _outcome(given: _Given, steps: list[Any], shown: bool) -> Simplified:
-  result = steps[-1].result if steps else given.expression
+def _outcome(given: _Given, steps: list[Step], shown: bool, language: Language) -> Simplified:
+  before = len(given.expression)
   try:
-    answer = given.form(result) if steps else given.original
+    answer = given.form(steps[-1].result) if steps else given.original
+    # SymPy multiplies some products out as it builds them, so what counts is what it made.
+    after = len(
+      steps[-1].result
+      if steps and isinstance(answer, str)
+      else _read(answer, language, None).expression
+    )
+    if after > before or (not isinstance(answer, str) and answer == given.original):
+      answer, after, steps = given.original, before, []
     derivation = tuple((step.reason, given.form(step.result)) for step in steps) if shown else None
   except UserError as error:
     return Simplified(None, str(error))
-  return Simplified(answer, None, (len(given.expression), len(result)), derivation)
+  return Simplified(answer, None, (before, after), derivation)
 
 
 def embed(

@@ -96,7 +96,7 @@ def equivalent(
         break
       more = judge(a, b, premise, batch, language, domain)
       verdict = dataclasses.replace(more, agreed=verdict.agreed + more.agreed)
-  if verdict.outcome == "refuted" or seconds <= 0:
+  if verdict.outcome != "unknown" or seconds <= 0:
     return verdict
   deadline = time.monotonic() + seconds
   for pair in [(a, b), (b, a)][: 1 + (domain == "same" and language.values == "real")]:
@@ -182,6 +182,8 @@ def _judge_reals(
         return Verdict("refuted", point, agreed)
     elif first != second:
       return Verdict("refuted", point, agreed)
+    elif not point and first == second:
+      return Verdict("proved", agreed=1)  # Only exact balls are ever equal.
     elif all(abs(each) not in _SPECIAL for each in point.values()):
       agreed += bool(abs(first - second) * _CLOSENESS <= 1 + abs(first))
   return Verdict("unknown", agreed=agreed)

@@ -20,6 +20,13 @@ _MAX_TERM_PRODUCTS = 2_000_000
 _MAX_DEGREE = 2000
 _MAX_TERMS_FACTORED = 100
 _MAX_MULTIPLE = 32
+_SHARES_OF_PI: dict[tuple[str, Any], fmpq] = {
+  ("asin", fmpq(1)): fmpq(1, 2),
+  ("asin", fmpq(1, 2)): fmpq(1, 6),
+  ("atan", fmpq(1)): fmpq(1, 4),
+}
+# By the share of pi.
+_COSINES_SQUARED = {fmpq(1, n): fmpq(k, 4) for n, k in ((1, 4), (2, 0), (3, 1), (4, 2), (6, 3))}
 
 
 class Quotient(NamedTuple):
@@ -126,13 +133,12 @@ class Field:
 
   def cos_and_sin(self, a: Quotient) -> tuple[Quotient, Quotient]:
     cos, sin = self.one, self.zero
-    half_turn = self.divide(self.kernel("pi"), self.number(2))
     for multiple, unit in self._multiples(a):
       inner = self._kernel_of(unit.top) if unit.bottom.is_one() else None
-      if unit == self.kernel("pi"):
-        c, s = self.negate(self.one), self.zero
-      elif unit == half_turn:
-        c, s = self.zero, self.one
+      if (share := self.divide(unit, self.kernel("pi")).constant) in _COSINES_SQUARED:
+        squared = self.number(_COSINES_SQUARED[share])
+        c, s = self.sqrt(squared), self.sqrt(self.subtract(self.one, squared))
+        c = self.negate(c) if share == 1 else c
       elif inner and inner.kind == "asin":
         s = inner.operands[0]
         c = self.sqrt(self.subtract(self.one, self.power(s, 2)))
@@ -154,6 +160,8 @@ class Field:
     def apply(a: Quotient) -> Quotient:
       if a.top.leading_coefficient() < 0:
         return self.negate(self.kernel(kind, self.negate(a)))
+      if share := _SHARES_OF_PI.get((kind, a.constant)):
+        return self.multiply(self.number(share), self.kernel("pi"))
       return self.zero if a.top.is_zero() else self.kernel(kind, a)
 
     return apply

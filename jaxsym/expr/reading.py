@@ -92,7 +92,12 @@ def rows_of(lines: Iterable[Line], language: Language, ragged: bool = False) -> 
     raise whole[0][0].error(
       f"it has {odd[whole[0][0].number]} columns, but most lines have {width}"
     )
-  regular = _named_columns([row for row in rows if len(row) == width], language, separator)
+  try:
+    regular = _named_columns([row for row in rows if len(row) == width], language, separator)
+  except UserError:
+    if not ragged:
+      raise
+    return [[line] for line in filled]
   return sorted(regular + whole, key=lambda row: row[0].number)
 
 
@@ -161,7 +166,7 @@ def _written(cells: Sequence[str]) -> Sequence[str]:
 
 def _is_title(row: Row, rest: list[Row], language: Language) -> bool:
   """A title is words that are no expression, above lines that are not like it."""
-  if not _PROSE(" ".join(cell.text for cell in row[:1])) or notation_of(row[:1], language):
+  if not _PROSE(row[0].text) or {*"+*^<"} & {*row[0].text} or notation_of(row[:1], language):
     return False
   known = {word for other in rest for cell in other for word in cell.text.split()}
   words = row[0].text.split()
@@ -182,7 +187,8 @@ def _named_columns(rows: list[Row], language: Language, separator: str = "") -> 
     columns = [0, 1]
   if len(columns) > 2:
     raise first[0].error("of several columns, head the two to read 'input' and 'target'")
-  if separator == "," and columns[0] and all(row[columns[0]].text[:1].isdigit() for row in rows):
+  between_digits = (re.search(r"\d,\d", ",".join(cell.text for cell in row[:2])) for row in rows)
+  if separator == "," and width > 1 and all(between_digits):
     raise first[0].error(
       "this comma may part two columns, or be a decimal mark. Write 1.5, or add headings"
     )

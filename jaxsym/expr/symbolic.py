@@ -47,10 +47,12 @@ def to_sympy(
   expression: Expr | str,
   language: Language | str = "real",
   symbols: Mapping[str, sympy.Symbol] | None = None,
+  functions: Mapping[str, Any] | None = None,
 ) -> Any:
   """SymPy simplifies a little as it builds, so `x/x` becomes 1.
 
-  A variable becomes its entry in `symbols`, or else a plain symbol; in Halide, an integer one.
+  A variable becomes its entry in `symbols`, or else a plain symbol; in Halide, an integer one. An
+  unknown function likewise becomes its entry in `functions`.
   """
   language = as_language(language)
   integer = {"integer": True} if language.values == "integer" else {}
@@ -76,7 +78,7 @@ def to_sympy(
     elif operator is None and not node.arity:
       value = (symbols or {}).get(node.name, sympy.Symbol(node.name, **integer))
     elif operator is None:
-      value = sympy.Function(node.name)(*operands)
+      value = (functions or {}).get(node.name, sympy.Function(node.name))(*operands)
     elif operator.sympy is None:
       # A definition may use an operand twice, and a sum would add to its terms in place.
       whole = [_Part(collections.deque([each]), depth) for each in operands]

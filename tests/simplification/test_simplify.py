@@ -94,6 +94,9 @@ def test_a_real_result_is_equal_wherever_the_input_is_defined_and_no_longer(tree
     ("f(x + x + x, 0*y)", {}, "f(3*x, 0)"),
     ("0.1*x + 0.2*x", {}, "0.3*x"),
     ("sin(a)*cos(b) + cos(a)*sin(b)", {}, "sin(a + b)"),
+    ("6.626e-34*x*y/y + 6.022e23*z*2", {}, "6.626e-34*x + 1.2044e+24*z"),
+    ("cos(pi/3)*2 + acos(1)", {}, "1"),
+    ("sec(x)^2 - tan(x)^2", {}, "1"),
     ("(+ (* 2 x) (* 3 x))", {}, "(* 5 x)"),
     ("9**9**9**9 + 0", {}, "9**9**9**9"),
     ("a + b + c + d", {"cost": "depth"}, "a + b + (c + d)"),
@@ -118,9 +121,16 @@ def test_a_wrong_guess_is_never_applied():
   assert [step.reason for step in descent.steps] == ["right"]
 
 
+def test_a_guess_that_cannot_be_settled_costs_no_sound_step():
+  fermat = "(x*x*x + y*y*y == z*z*z)*(x > 0)*(y > 0)*(z > 0)"
+  assert "+ 0" not in jaxsym.simplify(f"x + 0 + {fermat}", "halide", seconds=0.4, model=None)
+
+
 def test_sympy_in_gives_sympy_out_under_its_assumptions():
   x, positive = sympy.Symbol("x", real=True), sympy.Symbol("p", positive=True)
   assert jaxsym.simplify((x**2 - 1) / (x + 1)) == x - 1
+  f = sympy.Function("f", real=True)(x)
+  assert jaxsym.simplify(f * sympy.Abs(x), assume=x > 0) == f * x
   assert (
     jaxsym.simplify(sympy.Abs(positive + 1 - sympy.exp(-positive), evaluate=False)).func
     is sympy.Add

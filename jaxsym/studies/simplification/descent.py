@@ -76,20 +76,20 @@ class Descent(abc.ABC):
   def run(self, detour: Iterable[Step] = ()) -> None:
     """Goes as far as it can in the time that is left. A `detour` is tried first, and may climb."""
     began, done = time.monotonic(), len(self.steps)
-    origin, detour = self.best, list(detour)
-    if not self.goal.each_step:
+    origin, careful = self.best, self.goal.each_step
+    self.steps += detour
+    if not careful:
       self._deadline = began + self.seconds / 2
-      self.steps += detour
       self._descend(careful=False)
+      sound = done + len([*itertools.takewhile(lambda step: step.sound, self.steps[done:])])
+      # Some time is kept back, in case the steps must be proved one by one.
+      self._deadline = began + self.seconds * 3 / 4
+      if sound < len(self.steps) and not (
+        self.cost(self.best) < self.cost(origin) and self._proved(origin, self.best, _FEW_POINTS)
+      ):
+        careful, self.steps[sound:] = self.cost(self.best) < self.cost(origin), []
+    if careful:
       self._deadline = began + self.seconds
-      unproved = not all(step.sound for step in self.steps[done:])
-      careful = (
-        self.cost(self.best) < self.cost(origin)
-        and unproved
-        and not self._proved(origin, self.best, _FEW_POINTS)
-      )
-    if self.goal.each_step or careful:
-      self._deadline, self.steps[done:] = began + self.seconds, detour
       self._descend(careful=True)
     if self.cost(self.best) >= self.cost(origin):
       del self.steps[done:]

@@ -18,6 +18,7 @@ from jaxsym.studies.simplification import problems
 from jaxsym.studies.simplification.baselines import BASELINES, TIMED
 from jaxsym.studies.simplification.moves import forget_moves
 from jaxsym.studies.simplification.problems import Problems
+from jaxsym.studies.simplification.templates import template
 from jaxsym.training.config import Count
 from jaxsym.training.experiment import Evaluation, EvaluationRequest, Experiment, Solution
 from jaxsym.training.manifest import file_digest
@@ -99,6 +100,7 @@ class Simplification(Experiment):
 def _timed(method: Callable[..., list[Expr]], inputs: list[Expr]) -> tuple[list[Expr], float]:
   """Also returns the seconds for each."""
   forget_moves()
+  template.cache_clear()
   start = time.perf_counter()
   return method(inputs), (time.perf_counter() - start) / len(inputs)
 

@@ -24,7 +24,13 @@ from jaxsym.nn.decoding import BeamWidth
 from jaxsym.studies.simplification import problems, symbols, templates
 from jaxsym.studies.simplification.experiment import Simplification
 from jaxsym.studies.simplification.problems import Problems
-from jaxsym.studies.simplification.proposer import WIDTH, Proposer, Sizes, as_sequences
+from jaxsym.studies.simplification.proposer import (
+  PENDING_ANCESTORS,
+  WIDTH,
+  Proposer,
+  Sizes,
+  as_sequences,
+)
 from jaxsym.training.config import Count, Fraction, NonNegative
 from jaxsym.training.experiment import Evaluation, EvaluationRequest, Loss
 
@@ -74,6 +80,7 @@ class Hiss(Simplification):
     objective: `reinforce` is the paper's: the expected reward over a beam. `best` is the likelihood
       of the shortest equal sample, where that is shorter than the tree. `copy` is an autoencoder.
     samples: Outputs tried for each tree in training.
+    pruning: Whether `best` also tries each tree with one node replaced by an operand.
     stages: The shares of training after which trees get 3 levels, then 4, and stage 2 begins.
     similarity: Weighs the squared distance between the encodings of equal trees.
     left_out: Operators that no training tree may hold.
@@ -84,6 +91,7 @@ class Hiss(Simplification):
   model: Sizes = Sizes()
   objective: Literal["reinforce", "best", "copy"] = "best"
   samples: BeamWidth = 16
+  pruning: bool = True
   stages: tuple[Fraction, Fraction, Fraction] = (0.0, 0.2, 0.5)
   similarity: NonNegative = 0.1
   left_out: tuple[str, ...] = ()
@@ -150,14 +158,7 @@ class Hiss(Simplification):
       return [[(tree, 1.0)] for tree in trees]
     found = model.outputs(trees, self.samples, seed if self.objective == "best" else None)
     if self.objective == "best":
-      found = [
-        [
-          each
-          for each in outputs
-          if len(each) < len(tree) + 2 and len(templates.folded(each)) < len(tree)
-        ]
-        for tree, outputs in zip(trees, found, strict=True)
-      ]
+      found = [self._worth_testing(*both) for both in zip(trees, found, strict=True)]
     tried = []
     for outputs, verdicts in zip(found, templates.agreeing(trees, found), strict=True):
       # The small second term prefers, of outputs that fold to one size, the one written shortest.
@@ -169,6 +170,17 @@ class Hiss(Simplification):
       ]
       tried.append(sorted(zip(outputs, rewards, strict=True), key=lambda pair: -pair[1]))
     return tried
+
+  def _worth_testing(self, tree: Expr, outputs: list[Expr]) -> list[Expr]:
+    """Sampling alone seldom finds a long output, so the tree with a node cut out is tried too."""
+    for at in range(len(tree)) if self.pruning else ():
+      outputs += [tree.replace(at, operand) for operand in tree.subtree(at).operands]
+    fitting = (
+      each
+      for each in dict.fromkeys(outputs)
+      if len(each) <= self.model.longest and each.depth <= PENDING_ANCESTORS + 1
+    )
+    return [each for each in fitting if len(templates.folded(each)) < len(tree)]
 
   def compute_loss(self, model: Proposer, batch: Attempts, key: PRNGKeyArray) -> Loss:
     count, kept = batch.rewards.shape

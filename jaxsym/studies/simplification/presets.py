@@ -41,7 +41,7 @@ def hiss() -> Hiss:
   """Learns from its own shortest samples, which needs far fewer trees than the paper's gradient."""
   optimiser = Optimiser(learning_rate=4e-3, clip=1, weight_decay=0.01)
   training = Training(
-    steps=8000, batch_size=64, optimiser=optimiser, steps_per_dispatch=10, validate_every=2000
+    steps=6000, batch_size=64, optimiser=optimiser, steps_per_dispatch=10, validate_every=1500
   )
   return Hiss(training=training)
 

@@ -25,7 +25,7 @@ from jaxsym.training.devices import Precision
 WIDTH = templates.MAX_NODES + 1
 
 _ROWS = 128
-_PENDING_ANCESTORS = 4
+PENDING_ANCESTORS = 4
 
 
 class Sizes(Config):
@@ -34,7 +34,7 @@ class Sizes(Config):
   width: Count = 64
   embedding_width: Count = 32
   selector_width: Count = 32
-  longest: Count = 9
+  longest: Count = 11
 
 
 class Proposer(nnx.Module):
@@ -49,7 +49,7 @@ class Proposer(nnx.Module):
       tree_width=sizes.width,
       encoder_layers=0,
       decoder_layers=1,
-      depth=_PENDING_ANCESTORS,
+      depth=PENDING_ANCESTORS,
       pointer=True,
       dropout=0,
       rngs=rngs,

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterable, Iterator
-from decimal import Decimal
+from decimal import Context
 from fractions import Fraction
 
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
@@ -11,10 +11,10 @@ from jaxsym.expr import normal
 from jaxsym.expr.exact import Rational
 from jaxsym.expr.languages import REAL
 from jaxsym.expr.normal import Atom, Form, Monomial
-from jaxsym.expr.tree import Expr, Node, number
+from jaxsym.expr.tree import Expr, Node
 
 _MAX_DEGREE, _MAX_TERMS = 24, 200
-_MAX_DECIMALS = 30
+_MAX_DIGITS = 17
 _ADD, _SUBTRACT, _TIMES, _OVER = (Node(name, 2) for name in "+-*/")
 # What each squares to, as a multiple of the other's square plus a number.
 _SQUARES = {
@@ -48,21 +48,27 @@ def alternatives(form: Form, repeats: bool) -> Iterator[tuple[str, Form]]:
 
 
 def with_decimals(expression: Expr) -> Expr:
-  """Writes each rational factor that ends within a few places as a decimal."""
+  """Writes each rational factor of few digits as a decimal, and each long integer as one too."""
   for at in range(len(expression) - 1, -1, -1):
-    if expression.nodes[at] is _OVER:
+    node = expression.nodes[at]
+    if node is _OVER:
       (scale, top), (divisor, bottom) = map(_split, expression.subtree(at).operands)
-      ratio = Fraction(scale) / (divisor or 1)
       if (
         divisor not in (0, 1)
-        and (ratio * 10**_MAX_DECIMALS).denominator == 1
         and (top is None or scale != 1)
+        and (new := _decimal(Fraction(scale) / divisor))
       ):
-        places = next(n for n in range(_MAX_DECIMALS + 1) if (ratio * 10**n).denominator == 1)
-        new = number(Decimal(f"{ratio * 10**places}e-{places}"))
         new = new if top is None else new * top
         expression = expression.replace(at, new if bottom is None else new / bottom)
+    elif isinstance(node.value, int) and len(node.name) > _MAX_DIGITS:
+      expression = expression.replace(at, _decimal(node.value) or Expr((node,)))
   return expression
+
+
+def _decimal(value: Rational) -> Expr | None:
+  rounded = Context(_MAX_DIGITS).divide(value.numerator, value.denominator).normalize()
+  text = f"{rounded:f}" if 0 <= rounded.adjusted() < _MAX_DIGITS else f"{rounded:g}"
+  return Expr((Node(text),)) if Fraction(rounded) == value else None
 
 
 def alphabetical(expression: Expr) -> Expr:

@@ -3,12 +3,14 @@
 import contextlib
 import functools
 from collections.abc import Iterable, Iterator
+from fractions import Fraction
 
 from jaxsym.expr import normal
-from jaxsym.expr.equivalence import equivalent
+from jaxsym.expr.equivalence import trial_points
+from jaxsym.expr.exact import value_at
 from jaxsym.expr.languages import REAL
 from jaxsym.expr.rules import Rules
-from jaxsym.expr.tree import Expr, Node, number
+from jaxsym.expr.tree import Expr, number
 from jaxsym.files.errors import UserError
 from jaxsym.studies.simplification import real_forms
 from jaxsym.studies.simplification.descent import Descent, Step
@@ -46,9 +48,21 @@ _RULES = {
   "magnitude": """
     sqrt(?a^2) -> abs(?a)
     abs(?a)^2 -> ?a^2
+    sqrt(?a^4) -> ?a^2
+    abs(?a) [*|/] abs(?b) -> abs(?a [*|/] ?b)
+    [sign(?a)*abs(?a)|abs(?a)*sign(?a)] -> ?a
     abs(?a) -> [?a|-?a] if ?a [>=|<=] 0
     sign(?a) -> [1|-1] if ?a [>|<] 0
     [min|max](?a, ?b) -> {?a|?b} if {?a|?b} [<=|>=] {?b|?a}
+  """,
+  "angles": """
+    [sin|cos|tan](?a {+|-} [2*pi|2*pi|pi]) -> [sin|cos|tan](?a)
+    [sin|cos](?a {+|-} pi) -> -[sin|cos](?a)
+    [sin|cos](pi/2 - ?a) -> [cos|sin](?a)
+    [1 - 2*sin(?a)^2|2*cos(?a)^2 - 1] -> cos(2*?a)
+    sin(2*?a)/[sin|cos](?a) -> 2*[cos|sin](?a)
+    cosh(?a) [+|-] sinh(?a) -> exp([?a|-?a])
+    (exp(?a) [+|-] exp(-?a))/2 -> [cosh|sinh](?a)
   """,
   "rounding": """
     floor(?a) -> ?a if floor(?a) == ?a
@@ -61,7 +75,7 @@ _RULES = {
     exp(?n*log(?a)) -> ?a^?n
   """,
 }
-_MULTIPLES_OF_PI = {Node(name, 1) for name in ("sin", "cos", "tan")}
+_MAX_DENOMINATOR = 12
 
 
 @functools.cache
@@ -102,20 +116,32 @@ class RealDescent(Descent):
 @functools.lru_cache(maxsize=2**12)
 def _rewritten(tree: Expr, decimals: bool, tidy_only: bool = False) -> tuple[tuple[str, Expr], ...]:
   found: dict[Expr, str] = {}
-  names = [node for node in tree.nodes if not node.arity and node.value is None]
+  names = [node for node in tree.nodes if REAL.is_variable(node)]
   with contextlib.suppress(ArithmeticError, UserError, RecursionError):
     for reason, form in real_forms.alternatives(normal.form_of(tree), len(set(names)) < len(names)):
       new = normal.expression_of(form)
       found.setdefault(real_forms.with_decimals(new) if decimals else new, reason)
       if tidy_only:
         break
-  if tree.root in _MULTIPLES_OF_PI and Node("pi") in tree.nodes and not REAL.variables(tree):
-    found |= _whole_values(tree)
+  if not tidy_only and (len(set(names)) < len(names) or not names) and (value := _constant(tree)):
+    found.setdefault(value, "constant")
   return tuple(
     (why, real_forms.alphabetical(new)) for new, why in found.items() if len(new) <= len(tree)
   )
 
 
-def _whole_values(constant: Expr) -> dict[Expr, str]:
-  values = (number(each) for each in (0, 1, -1))
-  return {each: "exact value" for each in values if equivalent(constant, each, seconds=0).agreed}
+def _constant(tree: Expr) -> Expr | None:
+  """Guesses a simple fraction, if that is the value at two points."""
+  guesses = set()
+  for point in trial_points(REAL.variables(tree), REAL, 2):
+    try:
+      value = float(value_at(tree, point))  # type: ignore[arg-type]
+      guess = Fraction(value).limit_denominator(_MAX_DENOMINATOR)
+    except (ArithmeticError, TypeError, ValueError, UserError):
+      return None
+    if (
+      abs(value - guess) > 1e-14 or abs(value) > 1e6 or (value and not guess and abs(value) > 1e-50)
+    ):
+      return None
+    guesses.add(guess)
+  return number(guesses.pop()) if len(guesses) == 1 else None

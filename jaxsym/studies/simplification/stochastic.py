@@ -1,6 +1,7 @@
 """Searches that are given no rules, as HISS is not: Markov chains and tree search, against a clock.
 
 Each judges a candidate by its values at points, and returns the shortest that Z3 then proves.
+Like HISS, they work out operations on numbers alone.
 """
 
 import math
@@ -11,6 +12,7 @@ from jaxsym.expr.equivalence import equivalent
 from jaxsym.expr.languages import HALIDE
 from jaxsym.expr.tree import Expr, Node, number
 from jaxsym.studies.simplification.guessing import Points
+from jaxsym.studies.simplification.templates import folded
 
 _OPERATORS = [*HALIDE.by_node]
 # What all points being wrong costs, in nodes; and the rise in cost that is taken one time in e.
@@ -39,12 +41,12 @@ class _Judge:
   def best(self) -> Expr:
     ranked = sorted(self._found, key=len)
     proved = (new for new in ranked if equivalent(self._start, new, HALIDE, seconds=_PROOF_SECONDS))
-    return next(proved, self._start)
+    return folded(next(proved, self._start))
 
 
 def mcmc(seconds: float, start: Expr) -> Expr:
   """Metropolis steps: relabel a node, or replace a subtree by a part of it, a leaf or a call."""
-  judge, draw = _Judge(start, seconds), random.Random(0)
+  judge, draw = _Judge(start := folded(start), seconds), random.Random(0)
   now, cost = start, float(len(start))
   while judge.has_time():
     at, kind = draw.randrange(len(now)), draw.randrange(4)
@@ -71,7 +73,7 @@ def mcmc(seconds: float, start: Expr) -> Expr:
 
 def mcts(seconds: float, start: Expr) -> Expr:
   """Upper confidence bounds over writing a shorter tree in prefix order, finished at random."""
-  judge, draw = _Judge(start, seconds), random.Random(0)
+  judge, draw = _Judge(start := folded(start), seconds), random.Random(0)
   choices = [
     *judge.leaves,
     *dict.fromkeys([*(node for node in start.nodes if node.arity), *_OPERATORS]),
