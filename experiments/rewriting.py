@@ -68,7 +68,7 @@ def _encodings(page: Page, steps: int) -> None:
   page.text(
     f"## Does the encoding matter?\n\nEach network is 128 wide, has two encoder layers, of which a"
     f" Tree-LSTM is the first if there is one, and takes {steps:,} steps of 32. Figures are exact"
-    " match on 1,000 validation pairs, of the AIM union and of generated poly4, and the time to"
+    " match on validation pairs, of the AIM union and of generated poly4, and the time to"
     " train."
   )
   page.text(markdown_table([*map(_percentages, rows)]))
@@ -107,13 +107,15 @@ def _audited(page: Page, presets: Mapping[str, Mapping[str, Any]]) -> None:
   )
 
 
-def _transfer(page: Page, counts: Mapping[str, int], steps: int, tested: int) -> None:
+def _transfer(
+  page: Page, counts: Mapping[str, int], steps: int, tested: int, **settings: Any
+) -> None:
   """The sets are split as the paper's are, with only equal inputs kept apart."""
   rows, folders = [], {route: page.folder / "data" / route for route in counts}
   for route, folder in folders.items():
-    share = min(0.1, 2000 / counts[route])
+    share = min(0.2, 2000 / counts[route])
     recipe = {"count": counts[route], "test": share, "validation": share / 4, "disjoint": "inputs"}
-    jaxsym.generate_data(route, folder, **recipe)
+    jaxsym.generate_data(route, folder, overrides=settings.get(route), **recipe)
     overlap = dataclasses.asdict(jaxsym.audit_data(folder, folder))
     rows.append({"set": route} | {name: overlap[name] for name in overlap if name != "unparsed"})
   page.text(
@@ -122,10 +124,10 @@ def _transfer(page: Page, counts: Mapping[str, int], steps: int, tested: int) ->
   )
   page.text(markdown_table([*map(_percentages, rows)]))
   integrals = {route: folder for route, folder in folders.items() if not route.startswith("ode")}
-  settings = _steps(steps, test_count=tested, validation_count=20)
+  brief = _steps(steps, test_count=tested, validation_count=20)
   tests, leaks = [], []
   for route, folder in integrals.items():
-    sweep = page.train(f"from_{route}", "integration", overrides=settings, data=folder)
+    sweep = page.train(f"from_{route}", "integration", overrides=brief, data=folder)
     leaks.append(page.evaluate(f"leak_{route}", sweep, probes=["leakage"], count=tested))
     tests += [
       page.evaluate(f"{route}_on_{name}", sweep, data=other, count=tested)
@@ -164,12 +166,13 @@ def cpu(page: Page) -> None:
 
   page.text("## Calculus, with no test input's pattern in training")
   page.results("calculus", [page.train("integration", "integration"), ode], _CHECKED)
-  counts = {"bwd": 40_000, "fwd": 1500, "ibp": 20_000, "ode1": 5000, "ode2": 1000}
-  _transfer(page, counts, 1500, 200)
+  counts = {"bwd": 40_000, "fwd": 400, "ibp": 10_000, "ode1": 3000, "ode2": 500}
+  # SymPy is slow, so its integrands are few and small.
+  _transfer(page, counts, 1000, 200, fwd={"sampler.largest": 3, "seconds": 0.5})
 
   page.text("## Polynomials, on the authors' held-out files")
   polynomials = page.train("polynomials", "polynomials")
-  brief = _steps(2500, test_count=1000, **{"task.count": 100_000})
+  brief = _steps(1500, test_count=1000, **{"task.count": 50_000})
   brief = page.train("polynomials_paper", "polynomials_paper", overrides=brief)
   page.results("polynomials", [polynomials, brief], ["valid"])
   page.text("`polynomials`, apart by whether its training has the input's pattern.")

@@ -63,9 +63,7 @@ def _neurewriter(page: Page, preset: str, brief: int) -> Sweep:
     for at, each in enumerate(changes)
   ]
   page.results("ablations", arms, _METRICS)
-  page.text(
-    "Trained on short expressions or on all, and tested by size: each is a band's most nodes."
-  )
+  page.text("Trained on short expressions or on all, and tested on inputs up to each size.")
   bands = [page.evaluate(f"bands_{at}", arms[at], sizes=[15, 40, 256]) for at in (0, 4)]
   page.results("lengths", bands, _METRICS[:1])
   return sweep

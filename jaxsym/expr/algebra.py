@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from collections.abc import Hashable
 from fractions import Fraction
 
 from flint import fmpq_mpoly
@@ -15,7 +16,8 @@ from jaxsym.expr.tree import Expr, Node
 
 _MAX_TERMS_SOLVED = 500
 # What Z3 is told of a kernel `k` of an operand `a`. Each holds wherever the kernel is defined.
-_FACTS = {
+_FACTS: dict[Hashable, str] = {
+  Node("^", 2): "(and (=> (> {a} 0) (> {k} 0)) (=> (< {a} 0) (distinct {k} 0)))",
   "pi": "(< 3.14159 {k} 3.1416)",
   "root": "(and (>= {k} 0) (= (* {k} {k}) {a}))",
   "exp": "(and (> {k} 0) (>= {k} (+ 1 {a})) (= (< {k} 1) (< {a} 0)) (= (> {k} 1) (> {a} 0)))",
@@ -156,6 +158,8 @@ class _Prover:
     field, constant = self.field, exponent.constant
     if constant is not None and constant.q <= 2:
       return field.power(base if constant.q == 1 else field.sqrt(base), int(constant.p))
+    if constant is not None and constant < 0:
+      return field.divide(field.one, self._power(base, field.negate(exponent)))
     suspect, self.has_powers = self.suspect, True
     positive = self._opens_powers and self.holds(f"(> {self.term(base).text} 0)")
     self.suspect = suspect
@@ -189,5 +193,5 @@ class _Prover:
     elif kernel.kind == "cos":
       sine = self.term(self.field.kernel("sin", *kernel.operands)).text
       self._script.assume(f"(= (+ (* {name} {name}) (* {sine} {sine})) 1)")
-    elif fact := _FACTS.get(kernel.kind):  # type: ignore[call-overload]
+    elif fact := _FACTS.get(kernel.kind):
       self._script.assume(fact.format(k=name, a=operands[0].text if operands else ""))

@@ -18,7 +18,8 @@ Cost = Literal["size", "depth"]
 # A longer expression is simplified a part at a time, since most searches are quadratic.
 MAX_PART = 200
 _ASSOCIATIVE = {Node(name, 2) for name in ("+", "*", "min", "max", "&&", "||")}
-_PROOF_SECONDS = 0.5
+# A proof that comes at all nearly always comes at once.
+_PROOF_SECONDS, _PROOF_SHARE, _MOST_UNKNOWN = 0.1, 0.04, 4
 _FEW_POINTS = 2
 
 
@@ -49,7 +50,7 @@ class Descent(abc.ABC):
 
   def __init__(self, start: Expr, goal: Goal, seconds: float) -> None:
     self.start, self.goal, self.steps, self.seconds = start, goal, list[Step](), seconds
-    self._deadline, self._rejected = 0.0, set[Expr]()
+    self._deadline, self._rejected, self._unknown = 0.0, set[Expr](), 0
 
   @abc.abstractmethod
   def proposals(self, expression: Expr) -> Iterator[Iterable[Step]]:
@@ -145,12 +146,13 @@ class Descent(abc.ABC):
 
   def _proved(self, old: Expr, new: Expr, points: int | None = None) -> bool:
     left = self._deadline - time.monotonic()
-    if left <= 0:
+    if left <= 0 or self._unknown == _MOST_UNKNOWN:
       return False
-    seconds = min(left, max(_PROOF_SECONDS, self.seconds / 4))
+    seconds = min(left, max(_PROOF_SECONDS, self.seconds * _PROOF_SHARE))
     verdict = equivalent(
       old, new, self.goal.language, assume=self.goal.assume, seconds=seconds, points=points
     )
+    self._unknown += verdict.outcome == "unknown"
     if verdict.counterexample:
       self.refuted(verdict.counterexample)
     return bool(verdict)

@@ -61,7 +61,7 @@ class Simplification(Experiment):
       raise unknown_name("probe", name, _PROBES)
 
   def evaluate(self, model: Any, request: EvaluationRequest) -> Evaluation:
-    """A size is the most nodes in a band of inputs, which starts above the size before."""
+    """A size stands for the inputs of at most that many nodes."""
     path, probes = request.data or self.data, request.probes or ["model"]
     tests = problems.read_tests(path)
     recorded = dict(tests.examples)
@@ -108,7 +108,7 @@ def _timed(method: Callable[..., list[Expr]], inputs: list[Expr]) -> tuple[list[
 def _bands(inputs: list[Expr], sizes: Sequence[int] | None) -> Iterator[tuple[Row, list[Expr]]]:
   if not sizes:
     yield {}, inputs
-  for below, size in zip([0, *sorted(sizes or ())], sorted(sizes or ()), strict=False):
-    if not (band := [each for each in inputs if below < len(each) <= size]):
-      raise UserError(f"No test expression has from {below + 1} to {size} nodes.")
+  for size in sizes or ():
+    if not (band := [each for each in inputs if len(each) <= size]):
+      raise UserError(f"No test expression has {size} nodes or fewer.")
     yield {"size": size}, band

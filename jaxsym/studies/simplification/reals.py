@@ -117,16 +117,20 @@ class RealDescent(Descent):
 def _rewritten(tree: Expr, decimals: bool, tidy_only: bool = False) -> tuple[tuple[str, Expr], ...]:
   found: dict[Expr, str] = {}
   names = [node for node in tree.nodes if REAL.is_variable(node)]
+  if len(set(names)) == len(tree) - 1:
+    return ()  # One operator, on different variables.
   with contextlib.suppress(ArithmeticError, UserError, RecursionError):
     for reason, form in real_forms.alternatives(normal.form_of(tree), len(set(names)) < len(names)):
       new = normal.expression_of(form)
       found.setdefault(real_forms.with_decimals(new) if decimals else new, reason)
       if tidy_only:
         break
-  if not tidy_only and (len(set(names)) < len(names) or not names) and (value := _constant(tree)):
+  if not tidy_only and all(names.count(name) > 1 for name in names) and (value := _constant(tree)):
     found.setdefault(value, "constant")
   return tuple(
-    (why, real_forms.alphabetical(new)) for new, why in found.items() if len(new) <= len(tree)
+    (reason, real_forms.alphabetical(new) if len(new) < len(tree) else new)
+    for new, reason in found.items()
+    if len(new) <= len(tree)
   )
 
 
