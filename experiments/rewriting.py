@@ -125,17 +125,20 @@ def _transfer(
   page.text(markdown_table([*map(_percentages, rows)]))
   integrals = {route: folder for route, folder in folders.items() if not route.startswith("ode")}
   brief = _steps(steps, test_count=tested, validation_count=20)
-  tests, leaks = [], []
+  page.text(
+    f"Each model takes {steps:,} steps on one set, and is tested on the start of each test."
+  )
+  leaks = []
   for route, folder in integrals.items():
     sweep = page.train(f"from_{route}", "integration", overrides=brief, data=folder)
     leaks.append(page.evaluate(f"leak_{route}", sweep, probes=["leakage"], count=tested))
-    tests += [
+    tests = [
       page.evaluate(f"{route}_on_{name}", sweep, data=other, count=tested)
       for name, other in integrals.items()
     ]
-  page.text(f"Each model takes {steps:,} steps on one set, and is tested on all three.")
-  page.results("transfer", tests, _CHECKED)
-  page.text("Each on its own test, apart by whether training has the input's pattern.")
+    page.text(f"Trained on `{route}`:")
+    page.results(f"from_{route}", tests, _CHECKED)
+  page.text("Each on a random sample of its own test, apart by whether training has the pattern.")
   page.results("calculus_leakage", leaks, [])
 
 
@@ -147,7 +150,13 @@ def _main_rows(page: Page, presets: Sequence[str], heading: str, metrics: Sequen
 
 def smoke(page: Page) -> None:
   small = _steps(2, validation_count=4, test_count=8, beam=2)
-  small |= {"task.count": 300, "task.longest": 15, "task.held_out": 0.1, "model.width": 8}
+  small |= {
+    "task.count": 300,
+    "task.by_parts": 0,
+    "task.longest": 15,
+    "task.held_out": 0.1,
+    "model.width": 8,
+  }
   page.results("integration", [page.train("integration", "integration", overrides=small)], _CHECKED)
 
 
@@ -171,6 +180,7 @@ def cpu(page: Page) -> None:
   _transfer(page, counts, 1000, 200, fwd={"sampler.largest": 3, "seconds": 0.5})
 
   page.text("## Polynomials, on the authors' held-out files")
+  page.text("The paper's network takes only 1,500 steps here. Times are on a core that was shared.")
   polynomials = page.train("polynomials", "polynomials")
   brief = _steps(1500, test_count=1000, **{"task.count": 50_000})
   brief = page.train("polynomials_paper", "polynomials_paper", overrides=brief)

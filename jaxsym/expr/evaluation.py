@@ -26,7 +26,7 @@ from jaxsym.expr.tree import Expr, Node, number
 from jaxsym.files.errors import UserError
 
 # Nodes times points in one call. On a CPU its table of values should stay in the cache.
-_CPU_VALUES, _ACCELERATOR_VALUES = 2**22, 2**27
+_CPU_VALUES, _ACCELERATOR_VALUES = 2**21, 2**27
 _MAX_POINTS = 2**12
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from jaxsym import UserError
 from jaxsym.files.pairs import read_pairs
-from jaxsym.studies.translation.task import read_corpus
+from jaxsym.studies.translation.task import Pairs, read_corpus
 
 PAIRS = [(("go", "on"), ("G",)), (("go",), ("G", "H")), (("on",), ("H",))]
 
@@ -50,14 +50,14 @@ def test_a_folder_pairs_up_aligned_files_and_gives_each_part_its_role(tmp_path):
   files = {"train.src": "go on\n\ngo\non\n\n", "train.tgt": "G\n\nG H\nH", "README": "Pairs."}
   for name, text in (files | {"my-test.tsv": "on go\tH G"}).items():
     (tmp_path / name).write_text(text)
-  assert read_corpus(tmp_path) == (PAIRS, [], {"test": [(("on", "go"), ("H", "G"))]})
+  assert read_corpus(Pairs(), tmp_path) == (PAIRS, [], {"test": [(("on", "go"), ("H", "G"))]})
 
   (tmp_path / "train.tgt").write_text("G\nG H\nH")
   with pytest.raises(UserError, match=r"train.src has 4 lines, but .*train.tgt has 3"):
-    read_corpus(tmp_path)
+    read_corpus(Pairs(), tmp_path)
   (tmp_path / "train.tgt").rename(tmp_path / "train.fr")
   with pytest.raises(UserError, match="two whose names say which is which"):
-    read_corpus(tmp_path)
+    read_corpus(Pairs(), tmp_path)
 
 
 def test_punctuation_that_is_a_token_stays_one(tmp_path):
