@@ -53,7 +53,7 @@ class _Plan(NamedTuple):
     order: Places in the flattened batch: the inner nodes, deepest first, and then a margin.
     lasts: For each of those, just past the end of its level.
     firsts: And the start.
-    count: How many are inner nodes.
+    inner: How many inner nodes there are.
     rows: The row of each node of the batch.
     operands: The rows of its operands.
   """
@@ -61,7 +61,7 @@ class _Plan(NamedTuple):
   order: Int[Array, " rank"]
   lasts: Int[Array, " rank"]
   firsts: Int[Array, " rank"]
-  count: Int[Array, ""]
+  inner: Int[Array, ""]
   symbols: Int[Array, " place"]
   rows: Int[Array, "batch node"]
   operands: Int[Array, "place arity"]
@@ -137,7 +137,7 @@ def _forward(plan: _Plan, leaves: States, own: Array, kernel: Array) -> tuple[Ar
     return jnp.minimum(start + plan.block, plan.lasts[start]), table
 
   table = jax.tree.map(lambda each: jnp.pad(each, ((0, len(plan.order)), (0, 0))), leaves)
-  _, table = lax.while_loop(lambda loop: loop[0] < plan.count, advance, (jnp.int32(0), table))
+  _, table = lax.while_loop(lambda loop: loop[0] < plan.inner, advance, (jnp.int32(0), table))
   return _rows(table[0], plan.rows), (plan, own, kernel, table)
 
 
@@ -175,9 +175,9 @@ def _backward(saved: PyTree, errors: Float[Array, "batch node width"]) -> PyTree
 
   zeros = jnp.zeros_like(table[0])
   state_errors = _added(zeros, plan.rows, errors), zeros
-  start = before(plan.count, state_errors), state_errors, *map(jnp.zeros_like, (own, kernel))
-  _, state_errors, *sums = lax.while_loop(lambda loop: loop[0][1] > 0, retreat, start)
-  return None, jax.tree.map(lambda each: each[: len(own)], state_errors), *sums
+  start = before(plan.inner, state_errors), state_errors, *map(jnp.zeros_like, (own, kernel))
+  _, final_errors, *sums = lax.while_loop(lambda loop: loop[0][1] > 0, retreat, start)
+  return None, jax.tree.map(lambda each: each[: len(own)], final_errors), *sums
 
 
 _sweep.defvjp(_forward, _backward)

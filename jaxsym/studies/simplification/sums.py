@@ -83,7 +83,8 @@ def bounds(left: Expr, right: Expr) -> tuple[int, int] | None:
         high + scale * constant / size,
         -scale / size,
       )
-    low, high = low + min(0, scale * (size - 1)), high + max(0, scale * (size - 1))
+    reach = scale * (size - 1)
+    low, high = (low + reach, high) if reach < 0 else (low, high + reach)
   return math.ceil(low), math.floor(high)
 
 
