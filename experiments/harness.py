@@ -123,7 +123,13 @@ def _describe(environment: Mapping[str, Any]) -> str:
   return f"{len(devices)} x {devices[0]}, with jax {versions['jax']}"
 
 
-def run(script: Callable[[], None]) -> None:
+def for_steps(steps: int, **more: Any) -> dict[str, Any]:
+  """Returns the overrides of a run that validates once, at its end."""
+  return {"training.steps": steps, "training.validate_every": steps} | more
+
+
+def run(name: str, title: str, method: str, **scales: Callable[[Page], None]) -> None:
+  """Has the chosen scale's function fill a page that opens with `method`, and writes it."""
   # This process only plans, so it must leave the accelerator to the workers.
   import jax
 
@@ -132,7 +138,10 @@ def run(script: Callable[[], None]) -> None:
   def main(_: Sequence[str]) -> None:
     logging.set_verbosity(logging.WARNING)  # Orbax says a great deal.
     try:
-      script()
+      page = Page(name, title)
+      page.text(method)
+      scales[SCALE.value](page)
+      page.write()
     except (jaxsym.UserError, jaxsym.Interrupted) as error:
       raise SystemExit(f"{error}") from None
 

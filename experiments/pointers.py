@@ -143,12 +143,5 @@ def paper(page: harness.Page) -> None:
   _papers_networks(page, settings)
 
 
-def main() -> None:
-  page = harness.Page("pointers", "Pointer networks: results")
-  page.text(_METHOD)
-  {"smoke": smoke, "cpu": cpu, "paper": paper}[harness.SCALE.value](page)
-  page.write()
-
-
 if __name__ == "__main__":
-  harness.run(main)
+  harness.run("pointers", "Pointer networks: results", _METHOD, smoke=smoke, cpu=cpu, paper=paper)

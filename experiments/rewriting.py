@@ -10,7 +10,7 @@ from typing import Any
 
 import jaxsym
 from experiments import harness
-from experiments.harness import Page, Sweep
+from experiments.harness import Page, Sweep, for_steps
 from jaxsym.expr.audit import audit
 from jaxsym.expr.languages import AIM
 from jaxsym.expr.reading import read_examples
@@ -39,10 +39,6 @@ _ENCODINGS = {
 _CHECKED = ["first", "exact"]
 
 
-def _steps(steps: int, **more: Any) -> dict[str, Any]:
-  return {"training.steps": steps, "training.validate_every": steps} | more
-
-
 def _percentages(row: Mapping[str, Any]) -> dict[str, Any]:
   return {k: f"{100 * v:.1f}" if isinstance(v, float) else v for k, v in row.items()}
 
@@ -61,7 +57,7 @@ def _encodings(page: Page, steps: int) -> None:
   for number, (name, encoding) in enumerate(_ENCODINGS.items()):
     rows.append({"encoding": name})
     for preset, task in tasks.items():
-      settings = _steps(steps, test_count=1, **task) | {"training.batch_size": 32} | encoding
+      settings = for_steps(steps, test_count=1, **task) | {"training.batch_size": 32} | encoding
       last = _last_metrics(page.train(f"{preset}_encoding_{number}", preset, overrides=settings))
       rows[-1] |= {f"{preset} %": last.get("validation_score")}
       rows[-1] |= {f"{preset} seconds": round(last.get("seconds", 0))}
@@ -124,7 +120,7 @@ def _transfer(
   )
   page.text(markdown_table([*map(_percentages, rows)]))
   integrals = {route: folder for route, folder in folders.items() if not route.startswith("ode")}
-  brief = _steps(steps, test_count=tested, validation_count=20)
+  brief = for_steps(steps, test_count=tested, validation_count=20)
   page.text(
     f"Each model takes {steps:,} steps on one set, and is tested on the start of each test."
   )
@@ -149,7 +145,7 @@ def _main_rows(page: Page, presets: Sequence[str], heading: str, metrics: Sequen
 
 
 def smoke(page: Page) -> None:
-  small = _steps(2, validation_count=4, test_count=8, beam=2)
+  small = for_steps(2, validation_count=4, test_count=8, beam=2)
   small |= {
     "task.count": 300,
     "task.by_parts": 0,
@@ -168,7 +164,9 @@ def cpu(page: Page) -> None:
   page.results("aim_leakage", [page.evaluate("aim_leakage", aim, probes=["leakage"])], [])
   page.text("## AIM, one rule at a time\n\nThe paper's network on four sets, after 1,000 steps.")
   grid = {"task.rules": ["abstrused2u", "abstrused6u", "abstrused11u", "instused6u"]}
-  single = page.train("single", "aim_paper", grid=grid, overrides=_steps(1000, validation_count=1))
+  single = page.train(
+    "single", "aim_paper", grid=grid, overrides=for_steps(1000, validation_count=1)
+  )
   page.results("single", [single], ["valid"])
   _aim_sets(page)
   _encodings(page, 1500)
@@ -182,7 +180,7 @@ def cpu(page: Page) -> None:
   page.text("## Polynomials, on the authors' held-out files")
   page.text("The paper's network takes only 1,500 steps here. Times are on a core that was shared.")
   polynomials = page.train("polynomials", "polynomials")
-  brief = _steps(1500, test_count=1000, **{"task.count": 50_000})
+  brief = for_steps(1500, test_count=1000, **{"task.count": 50_000})
   brief = page.train("polynomials_paper", "polynomials_paper", overrides=brief)
   page.results("polynomials", [polynomials, brief], ["valid"])
   page.text("`polynomials`, apart by whether its training has the input's pattern.")
@@ -201,12 +199,7 @@ def paper(page: Page) -> None:
   _transfer(page, {"bwd": 500_000, "fwd": 50_000, "ibp": 300_000}, 50_000, 2000)
 
 
-def main() -> None:
-  page = Page("rewriting", "Rewriting and calculus: results")
-  page.text(_METHOD)
-  {"smoke": smoke, "cpu": cpu, "paper": paper}[harness.SCALE.value](page)
-  page.write()
-
-
 if __name__ == "__main__":
-  harness.run(main)
+  harness.run(
+    "rewriting", "Rewriting and calculus: results", _METHOD, smoke=smoke, cpu=cpu, paper=paper
+  )

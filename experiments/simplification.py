@@ -10,7 +10,7 @@ from flax import nnx
 
 import jaxsym
 from experiments import harness
-from experiments.harness import Page, Sweep
+from experiments.harness import Page, Sweep, for_steps
 from jaxsym.expr.identities import identities
 from jaxsym.expr.languages import HALIDE
 from jaxsym.expr.sampling import Sampler
@@ -29,10 +29,6 @@ found. Every model is one run, of seed 0, and its checkpoint was chosen on valid
 
 _METRICS = ["nodes_removed", "characters_removed", "milliseconds"]
 _PAIRS = 500
-
-
-def _steps(steps: int, **more: Any) -> dict[str, Any]:
-  return {"training.steps": steps, "training.validate_every": steps} | more
 
 
 def _run_of(sweep: Sweep) -> Any:
@@ -59,7 +55,7 @@ def _neurewriter(page: Page, preset: str, brief: int) -> Sweep:
     {"largest": 15},
   ]
   arms = [
-    page.train(f"ablation_{at}", preset, overrides=_steps(brief) | each)
+    page.train(f"ablation_{at}", preset, overrides=for_steps(brief) | each)
     for at, each in enumerate(changes)
   ]
   page.results("ablations", arms, _METRICS)
@@ -101,9 +97,9 @@ def _features(page: Page, preset: str, trained: Sweep, brief: int) -> None:
   copying = page.train(
     "autoencoder",
     preset,
-    overrides=_steps(brief, objective="copy", similarity=0, test_count=1, validation_count=1),
+    overrides=for_steps(brief, objective="copy", similarity=0, test_count=1, validation_count=1),
   )
-  lacking = page.train("no_max", preset, overrides=_steps(2 * brief, left_out=["max"], **small))
+  lacking = page.train("no_max", preset, overrides=for_steps(2 * brief, left_out=["max"], **small))
   if not all(
     each and jaxsym.sweep_status(each)[0].state == "finished"
     for each in (trained, copying, lacking)
@@ -119,7 +115,7 @@ def _features(page: Page, preset: str, trained: Sweep, brief: int) -> None:
     " is found if its own original has the nearest vector, by cosine."
   )
   page.text(markdown_table([{"encoder": k, "found %": _retrieval(v)} for k, v in networks.items()]))
-  short = _steps(brief // 2, stages=[0, 0, 0], **small)
+  short = for_steps(brief // 2, stages=[0, 0, 0], **small)
   tuned = page.train("tuned", preset, overrides=short, init_from=_run_of(lacking))
   page.text("A model that never saw `max`; that model trained on with it; and one from scratch.")
   page.results(
@@ -129,7 +125,7 @@ def _features(page: Page, preset: str, trained: Sweep, brief: int) -> None:
 
 def smoke(page: Page) -> None:
   write_text(data := page.folder / "expressions.txt", "x + 1 + 2\nmin(x, x + 1)*1\n")
-  small = _steps(2, **{"model.width": 4, "training.batch_size": 2})
+  small = for_steps(2, **{"model.width": 4, "training.batch_size": 2})
   page.results(
     "neurewriter", [page.train("neurewriter", "neurewriter", overrides=small, data=data)], _METRICS
   )
@@ -145,12 +141,5 @@ def paper(page: Page) -> None:
   _features(page, "hiss_paper", _hiss(page, "hiss_paper"), 20_000)
 
 
-def main() -> None:
-  page = Page("simplification", "Simplifiers: results")
-  page.text(_METHOD)
-  {"smoke": smoke, "cpu": cpu, "paper": paper}[harness.SCALE.value](page)
-  page.write()
-
-
 if __name__ == "__main__":
-  harness.run(main)
+  harness.run("simplification", "Simplifiers: results", _METHOD, smoke=smoke, cpu=cpu, paper=paper)

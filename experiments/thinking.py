@@ -119,12 +119,5 @@ def _chess(page: harness.Page, preset: str, **options: Any) -> None:
   page.results(preset, [sweep], ["peak", "random_move"])
 
 
-def main() -> None:
-  page = harness.Page("thinking", "Deep Thinking: results")
-  page.text(_METHOD)
-  {"smoke": smoke, "cpu": cpu, "paper": paper}[harness.SCALE.value](page)
-  page.write()
-
-
 if __name__ == "__main__":
-  harness.run(main)
+  harness.run("thinking", "Deep Thinking: results", _METHOD, smoke=smoke, cpu=cpu, paper=paper)

@@ -127,12 +127,5 @@ def paper(page: harness.Page) -> None:
   page.results("grid", [_on(page, "grid", "scan_paper", _MAIN, grid=grid, seeds=range(5))], [])
 
 
-def main() -> None:
-  page = harness.Page("translation", "SCAN and daxy: results")
-  page.text(_METHOD)
-  {"smoke": smoke, "cpu": cpu, "paper": paper}[harness.SCALE.value](page)
-  page.write()
-
-
 if __name__ == "__main__":
-  harness.run(main)
+  harness.run("translation", "SCAN and daxy: results", _METHOD, smoke=smoke, cpu=cpu, paper=paper)

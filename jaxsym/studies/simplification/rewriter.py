@@ -123,22 +123,16 @@ def roll_out(
   for _ in range(limits.rewrites):
     offers = {at: _offer(tree, seen[at], limits) for at, tree in running.items()}
     waiting = sorted((at for at in running if offers[at]), key=lambda at: len(running[at]))
-    rows, chunks = _ROWS, []
-    for first in range(0, len(waiting), rows):
-      members = waiting[first : first + rows]
-      width = next(each for each in _WIDTHS if each >= len(running[members[-1]]))
-      states = _states([running[at] for at in members], [offers[at] for at in members], rows, width)
+    chunks = []
+    for first in range(0, len(waiting), _ROWS):
+      members = waiting[first : first + _ROWS]
+      states = _states([running[at] for at in members], [offers[at] for at in members])
       chunks.append((members, states, program(weights, states)))
     running = {}
     for members, states, outputs in chunks:
       scores, logits = map(np.asarray, outputs)
-      if random is not None:
-        noisy = scores / temperature + random.gumbel(size=scores.shape)
-      regions = (scores if random is None else noisy).argmax(axis=1)
-      logits = logits[np.arange(rows), regions]
-      chosen = (logits if random is None else logits + random.gumbel(size=logits.shape)).argmax(
-        axis=1
-      )
+      regions = _picked(scores, random, temperature)
+      chosen = _picked(logits[np.arange(_ROWS), regions], random)
       for row, at in enumerate(members):
         if scores[row].max() >= limits.stop:
           move = offers[at][int(states.regions[row, regions[row]])][chosen[row]]
@@ -154,6 +148,16 @@ def best_prefix(start: Expr, turns: Sequence[Turn]) -> list[Move]:
   return [turn.move for turn in turns[: sizes.index(min(sizes))]]
 
 
+def _picked(
+  scores: Float[np.ndarray, "row option"],
+  random: np.random.Generator | None,
+  temperature: float = 1,
+) -> Int[np.ndarray, " row"]:
+  if random is not None:
+    scores = scores / temperature + random.gumbel(size=scores.shape)
+  return scores.argmax(axis=1)
+
+
 def _offer(tree: Expr, seen: set[Any], limits: Limits) -> dict[int, dict[int, Move]]:
   offer: dict[int, dict[int, Move]] = {}
   for move in moves(tree, limits.uphill):
@@ -164,17 +168,16 @@ def _offer(tree: Expr, seen: set[Any], limits: Limits) -> dict[int, dict[int, Mo
   return offer
 
 
-def _states(
-  trees: Sequence[Expr], offers: Sequence[dict[int, dict[int, Move]]], rows: int, width: int
-) -> States:
-  regions = np.zeros((rows, REGIONS), np.int32)
-  gains = np.full((rows, REGIONS, len(FAMILIES)), INAPPLICABLE, np.int32)
+def _states(trees: Sequence[Expr], offers: Sequence[dict[int, dict[int, Move]]]) -> States:
+  width = next(each for each in _WIDTHS if each >= max(map(len, trees)))
+  regions = np.zeros((_ROWS, REGIONS), np.int32)
+  gains = np.full((_ROWS, REGIONS, len(FAMILIES)), INAPPLICABLE, np.int32)
   for row, (tree, offer) in enumerate(zip(trees, offers, strict=True)):
     regions[row, : len(offer)] = [*offer]
     for region, options in enumerate(offer.values()):
       for family, move in options.items():
         gains[row, region, family] = max(INAPPLICABLE + 1, len(tree.nodes) - len(move.result.nodes))
-  return States._make((symbols.encode(trees, rows, width), regions, gains))
+  return States._make((symbols.encode(trees, _ROWS, width), regions, gains))
 
 
 @functools.cache
