@@ -8,11 +8,12 @@ from typing import Any, Literal
 from jaxsym.api import catalogue
 from jaxsym.api.catalogue import Plugins
 from jaxsym.api.model import Model, PathLike, Step, load, saved_steps
+from jaxsym.files.digests import file_digest
 from jaxsym.files.output import local_path
 from jaxsym.training import devices, hosts, trainer
 from jaxsym.training.checkpoints import Progress
 from jaxsym.training.experiment import Evaluation, Experiment, Solution
-from jaxsym.training.manifest import Manifest, file_digest
+from jaxsym.training.manifest import Manifest
 from jaxsym.training.records import Ending, Records
 from jaxsym.training.run_directory import RunDirectory
 from jaxsym.training.trainee import Job

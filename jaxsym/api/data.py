@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from jaxsym.api import catalogue
 from jaxsym.files.downloads import GITHUB
-from jaxsym.files.errors import UserError, unknown_name
+from jaxsym.files.errors import UserError, check_names, unknown_name
 from jaxsym.files.output import local_path, write_text
 
 if TYPE_CHECKING:
@@ -33,9 +33,7 @@ def fetch_data(names: str | Iterable[str] = (), *, mirror: str = GITHUB) -> list
   """
   known = catalogue.data_sets()
   wanted = [names] if isinstance(names, str) else list(names) or list(known)
-  for name in wanted:
-    if name not in known:
-      raise unknown_name("data set", name, known)
+  check_names("data set", wanted, known)
   if not mirror.startswith(("http://", "https://")):
     raise UserError(f"--mirror must begin with http:// or https://, not be '{mirror}'.")
   paths, missing = [], []

@@ -16,6 +16,7 @@ import numpy as np
 from jaxsym.api import catalogue
 from jaxsym.api.catalogue import Plugins
 from jaxsym.files import plots
+from jaxsym.files.digests import file_digest
 from jaxsym.files.errors import UserError, damaged_if_malformed, file_errors, unknown_name
 from jaxsym.files.output import local_path, make_folder, replacing
 from jaxsym.files.text import split_lines
@@ -116,12 +117,12 @@ class Model:
     experiment.check_request(request)
     trained_on = self.manifest.inputs.get("data")
     held_out = self.experiment.tests_on_its_data and request.data is None and self.experiment.data
-    if held_out and manifest.file_digest(held_out) != trained_on:
+    if held_out and file_digest(held_out) != trained_on:
       raise UserError(f"{held_out} has changed, so its test problems may have been trained on.")
     digest = None
     # A pipe can be read only once, and that is for its problems.
     if request.data is not None and request.data != "-" and not Path(request.data).is_fifo():
-      digest = manifest.file_digest(request.data)
+      digest = file_digest(request.data)
       if digest == trained_on and os.path.isfile(request.data):
         _log.warning("This model was trained on %s, so its score there is no test.", request.data)
     code = sorted(source.digest for source in user_sources(self.experiment).values())
@@ -172,6 +173,7 @@ class Model:
       plots.check_figure_path(local_path(animation), [".gif"])
     parsed = self._read(problems)
     limit = convert(iterations, Count | None, "iterations")
+    self.experiment.check_iterations(limit)
     solutions = self.decoding(beam).solve(self.network, parsed, limit)
     if figure is not None and parsed:
       if len(parsed) > MAX_DRAWN:
@@ -185,9 +187,7 @@ class Model:
 
   def _read(self, problems: PathLike | Iterable[str]) -> list[Any]:
     if isinstance(problems, str | os.PathLike):
-      if parsed := self.experiment.read_file(local_path(problems)):
-        return parsed
-      raise UserError(f"{problems} holds no problems.")
+      return self.experiment.problems_in(local_path(problems))
     parsed = []
     for number, item in enumerate(problems, start=1):
       source = f"Problem {number}"

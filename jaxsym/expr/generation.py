@@ -3,7 +3,6 @@
 import collections
 import contextlib
 import dataclasses
-import hashlib
 import itertools
 import json
 import logging
@@ -19,6 +18,7 @@ from jaxsym.expr.examples import Example, pattern, place_of
 from jaxsym.expr.routes import Route, Slow
 from jaxsym.expr.tree import Expr, Node
 from jaxsym.expr.workers import Workers
+from jaxsym.files.digests import file_digest
 from jaxsym.files.errors import UserError, damaged_if_malformed, file_errors
 from jaxsym.files.locks import try_lock
 from jaxsym.files.output import write_text
@@ -104,10 +104,7 @@ def generate(recipe: Recipe, folder: Path, workers: int | None = None) -> Genera
 
 def identity(recipe: Recipe) -> dict[str, Any]:
   """Returns what decides each shard. The count and the shares may change without remaking any."""
-  digests = []
-  for path in recipe.route.files():
-    with file_errors("read", path):
-      digests.append(hashlib.sha256(Path(path).read_bytes()).hexdigest())
+  digests = [*map(file_digest, recipe.route.files())]
   return {"route": recipe.route.to_json(), "seed": recipe.seed, "files": digests}
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import platformdirs
 
+from jaxsym.files.digests import file_digest
 from jaxsym.files.errors import UserError, file_errors
 from jaxsym.files.output import local_path
 
@@ -36,25 +37,25 @@ class RemoteFile:
   def url(self, mirror: str = GITHUB) -> str:
     return f"{mirror.rstrip('/')}/{self.repository}/{self.commit}/{urllib.parse.quote(self.path)}"
 
+  def located(self, data_set: str) -> Path:
+    """Returns the file, unchecked. It never downloads."""
+    if not (path := data_folder() / self.name).exists():
+      raise UserError(f"{path} is missing. Run `jaxsym data fetch {data_set}`.")
+    return path
+
   def fetched(self, data_set: str) -> Path:
     """Returns the checked file. It never downloads."""
-    if not (data_folder() / self.name).exists():
-      raise UserError(
-        f"{data_folder() / self.name} is missing. Run `jaxsym data fetch {data_set}`."
-      )
-    return self.fetch()
+    return self._checked(self.located(data_set))
 
   def fetch(self, mirror: str = GITHUB) -> Path:
     """Downloads the file unless the right one is there already. A wrong one is never replaced."""
-    import pooch
-    import requests
-
     target = data_folder() / self.name
     with file_errors("write", target):
       if target.exists():
-        if pooch.file_hash(str(target)) != self.sha256:
-          raise UserError(f"{target} is not the pinned file: its SHA-256 differs. Move it away.")
-        return target
+        return self._checked(target)
+      import pooch  # Here, since reading a file that is present should not wait for it.
+      import requests
+
       try:
         pooch.get_logger().disabled = True
         pooch.retrieve(self.url(mirror), f"sha256:{self.sha256}", target.name, target.parent)
@@ -67,3 +68,8 @@ class RemoteFile:
           f"Put {self.url()} at {target} (the download had a wrong SHA-256)."
         ) from error
     return target
+
+  def _checked(self, path: Path) -> Path:
+    if file_digest(path) != self.sha256:
+      raise UserError(f"{path} is not the pinned file: its SHA-256 differs. Move it away.")
+    return path

@@ -3,7 +3,7 @@
 import contextlib
 import difflib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 
 class UserError(Exception):
@@ -41,6 +41,12 @@ def unknown_name(what: str, name: str, valid: Iterable[str]) -> UserError:
   nearest = difflib.get_close_matches(name.lower(), by_lower_case, n=1, cutoff=0)
   hint = f" Did you mean '{by_lower_case[nearest[0]]}'?" if nearest else ""
   return UserError(f"Unknown {what} '{name}'.{hint}")
+
+
+def check_names(what: str, names: Iterable[str], valid: Collection[str]) -> None:
+  for name in names:
+    if name not in valid:
+      raise unknown_name(what, name, valid)
 
 
 @contextlib.contextmanager

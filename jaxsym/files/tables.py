@@ -22,6 +22,11 @@ _LATEX = {
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
 
 
+def percent(fraction: float) -> float:
+  """Returns a percentage that shows as 100, to two places, only if the score is perfect."""
+  return min(100 * fraction, 99.99) if fraction < 1 else 100 * fraction
+
+
 def text_table(rows: Rows, align: str = "right") -> str:
   """Lays out a table for a terminal, keeping each cell's text as it is."""
   return _lay_out(rows, "github", str, align)

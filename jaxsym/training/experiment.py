@@ -2,7 +2,7 @@
 
 import abc
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
@@ -10,7 +10,9 @@ import jax
 from flax import nnx
 from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
-from jaxsym.files.errors import UserError
+from jaxsym.files.errors import UserError, check_names
+from jaxsym.files.output import write_text
+from jaxsym.files.tables import percent
 from jaxsym.files.text import Line, read_lines
 from jaxsym.training.config import Config, Count, Natural
 from jaxsym.training.devices import Precision
@@ -82,25 +84,27 @@ class Evaluation:
   Attributes:
     rows: One JSON object per size or split, each with `accuracy` as a fraction.
     fractions: Any other fields that tables show as percentages.
+    files: Texts to save beside the rows, by file name.
   """
 
   rows: list[dict[str, Any]]
   fractions: tuple[str, ...] = dataclasses.field(default=(), kw_only=True)
+  files: dict[str, str] = dataclasses.field(default_factory=dict, kw_only=True)
 
   def table(self) -> list[dict[str, Any]]:
     """Returns the rows as people should see them."""
 
     def shown(name: str, value: Any) -> tuple[str, Any]:
       if name in ("accuracy", *self.fractions):
-        # Only a perfect score shows as 100.
-        percent = None if value is None else min(100 * value, 99.99) if value < 1 else 100 * value
-        return f"{name} %", None if percent is None else f"{percent:.2f}"
+        return f"{name} %", None if value is None else f"{percent(value):.2f}"
       return name, f"{value:.5g}" if isinstance(value, float) else value
 
     return [dict(shown(*item) for item in row.items()) for row in self.rows]
 
   def save_details(self, folder: Path) -> None:
-    """Writes figures and the numbers behind them."""
+    """Writes `files`, and any figures with the numbers behind them."""
+    for name, text in self.files.items():
+      write_text(folder / name, text)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -133,11 +137,13 @@ class Experiment(Config):
   Attributes:
     study: The built-in study that defines this class, if any.
     tests_on_its_data: Whether test problems are held out of `data`, which then must not change.
+    max_iterations: The most that `--iterations` may ask for. 0 refuses the option.
     data: A file or folder to train on, in the place of generated problems.
   """
 
   study: ClassVar[str | None] = None
   tests_on_its_data: ClassVar[bool] = False
+  max_iterations: ClassVar[int | None] = None
 
   training: Training = Training()
   seed: Natural = 0
@@ -194,11 +200,37 @@ class Experiment(Config):
     """Returns validation metrics. The best checkpoint is that with the highest `score`."""
 
   def with_beam(self, width: int) -> Self:
-    """Returns a copy that decodes with a beam of this width."""
-    raise UserError(f"{type(self).__name__} models have no beam.")
+    """Returns a copy that decodes with a beam of this width: by default, its setting `beam`."""
+    if "beam" not in dict(self.parts()):
+      raise UserError(f"{type(self).__name__} models have no beam.")
+    return self.override({"beam": width})
+
+  def probe_names(self) -> Collection[str] | None:
+    """Returns what `--probes` may name. None leaves the check to `evaluate`."""
+    return None
+
+  def split_names(self) -> Collection[str] | None:
+    """Returns what `--splits` may name. None leaves the check to `evaluate`."""
+    return None
+
+  def check_iterations(self, count: int | None) -> None:
+    if count is None or self.max_iterations is None or count <= self.max_iterations:
+      return
+    if not self.max_iterations:
+      raise UserError(f"{type(self).__name__} models take no --iterations.")
+    raise UserError(f"{count:,} iterations is over the limit of {self.max_iterations:,}.")
 
   def check_request(self, request: EvaluationRequest) -> None:
-    """Raises a `UserError` if `evaluate` could not meet the request."""
+    """Raises a `UserError` if `evaluate` could not meet the request. An override calls this too."""
+    self.check_iterations(max(request.iterations or (), default=None))
+    for what, asked, known in (
+      ("split", request.splits, self.split_names()),
+      ("probe", request.probes, self.probe_names()),
+    ):
+      if asked and known is not None:
+        if not known:
+          raise UserError(f"This model takes no --{what}s.")
+        check_names(what, asked, known)
 
   @abc.abstractmethod
   def evaluate(self, model: Any, request: EvaluationRequest) -> Evaluation:
@@ -209,6 +241,12 @@ class Experiment(Config):
 
   def read_file(self, path: Path) -> list[Any]:
     return self.read_problems(read_lines(path))
+
+  def problems_in(self, path: Path) -> list[Any]:
+    """Returns a file's problems, of which there must be some."""
+    if problems := self.read_file(path):
+      return problems
+    raise UserError(f"{path} holds no problems.")
 
   def solve(self, model: Any, problems: Sequence[Any], iterations: int | None) -> list[Solution]:
     raise UserError(f"{type(self).__name__} models solve no problems.")

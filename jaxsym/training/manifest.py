@@ -1,12 +1,12 @@
 """`config.json`: the resolved experiment and its provenance. Reading it needs no JAX."""
 
 import dataclasses
-import hashlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from jaxsym.files.errors import UserError, damaged_if_malformed, file_errors
+from jaxsym.files.digests import file_digest
+from jaxsym.files.errors import UserError, damaged_if_malformed
 from jaxsym.files.versioned import read_versioned, write_versioned
 from jaxsym.training.config import UnknownKind
 from jaxsym.training.sources import module_sources, user_classes, user_sources
@@ -103,16 +103,6 @@ class Manifest:
       ) from None
     except UserError as error:
       raise UserError(f"Cannot open {folder}: {error}") from None
-
-
-def file_digest(path: str | Path) -> str:
-  """Returns the SHA-256 of a file, or of the names and digests of all files below a folder."""
-  if (folder := Path(path)).is_dir():
-    files = sorted(file for file in folder.rglob("*") if file.is_file())
-    listing = "".join(f"{file_digest(file)} {file.relative_to(folder)}\n" for file in files)
-    return hashlib.sha256(listing.encode()).hexdigest()
-  with file_errors("read", path), open(path, "rb") as file:
-    return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _flatten(stored: Mapping[str, Any], path: str) -> Iterator[tuple[str, Any]]:

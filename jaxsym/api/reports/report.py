@@ -120,6 +120,5 @@ def _with_spread(mean: float | None, spread: float | None, scale: int) -> str | 
   if mean is None:
     return None
   form = ".2g" if scale == 1 and not (mean == 0 or 0.1 <= abs(mean) < 1e7) else ".2f"
-  # Only a perfect score shows as 100.
-  text = format(min(mean * scale, 99.99) if mean < 1 else mean * scale, form)
+  text = format(mean if scale == 1 else tables.percent(mean), form)
   return text if spread is None else f"{text} ± {spread * scale:{form}}"

@@ -14,9 +14,10 @@ from jaxsym.api import catalogue
 from jaxsym.api.catalogue import Plugins
 from jaxsym.api.model import Model, PathLike, Step, data_copy, evaluation_request, load, saved_steps
 from jaxsym.api.sweeps.folder import FILE_NAME, Entry, Sweep
+from jaxsym.files.digests import file_digest
 from jaxsym.files.errors import UserError, file_errors
 from jaxsym.files.output import local_path, replacing
-from jaxsym.training import manifest, sources
+from jaxsym.training import sources
 from jaxsym.training.blueprint import Blueprint
 from jaxsym.training.config import Natural, convert
 from jaxsym.training.experiment import Experiment
@@ -159,7 +160,7 @@ class _Draft:
   def add_data(self, path: str | None) -> str | None:
     if path is None:
       return None
-    name = data_copy(path, manifest.file_digest(path))
+    name = data_copy(path, file_digest(path))
     self._data[name] = path
     return name
 

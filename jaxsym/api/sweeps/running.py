@@ -16,10 +16,10 @@ from typing import Any
 from tqdm import tqdm
 
 from jaxsym.api.sweeps.folder import EntryStatus, Sweep
+from jaxsym.files.digests import file_digest
 from jaxsym.files.errors import Interrupted, UserError
 from jaxsym.files.output import make_folder
 from jaxsym.training.config import Count, Natural, convert
-from jaxsym.training.manifest import file_digest
 from jaxsym.training.records import Ending, Records
 from jaxsym.training.signals import deferred_signals
 

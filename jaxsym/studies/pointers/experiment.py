@@ -6,7 +6,7 @@ import functools
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import jax
 import numpy as np
@@ -15,7 +15,7 @@ from jaxtyping import PyTree
 from jaxsym.encoding.padding import bucket
 from jaxsym.encoding.sequences import batches_by_length
 from jaxsym.files import plots
-from jaxsym.files.errors import UserError, unknown_name
+from jaxsym.files.errors import UserError
 from jaxsym.files.text import Line
 from jaxsym.nn.decoding import BeamWidth
 from jaxsym.studies.pointers import FRACTIONS
@@ -67,8 +67,8 @@ class Pointing(Experiment):
     pool: Instances that are labelled before training, so that it never waits for a solver.
   """
 
-  study: ClassVar[str] = "pointers"
-  probes: ClassVar[tuple[str, ...]] = ("greedy", "baselines")
+  study = "pointers"
+  max_iterations = 0
 
   task: Task = ConvexHull()
   pool: Count = 20_000
@@ -91,7 +91,7 @@ class Pointing(Experiment):
   def load_data(self) -> list[Instance] | None:
     if self.data is None:
       return None
-    instances = self._read(self.data)
+    instances = self.problems_in(Path(self.data))
     for number, instance in enumerate(instances, start=1):
       points = instance.points
       cause = ConvexHull().obstacle(np.unique(points, axis=0))
@@ -129,22 +129,22 @@ class Pointing(Experiment):
     rows = [plain._row(model, _generated("validation", 0, n, tests.count)) for n in tests.sizes]
     return {"score": float(np.mean([self.task.merit(row) for row in rows]))}
 
-  def with_beam(self, width: int) -> Self:
-    return self.override({"beam": width})
+  def probe_names(self) -> tuple[str, ...]:
+    return "greedy", "baselines"
+
+  def split_names(self) -> tuple[str, ...]:
+    return ()
 
   def check(self) -> None:
     self.check_request(EvaluationRequest(sizes=(*self.validation.sizes, min(self.testing.sizes))))
 
   def check_request(self, request: EvaluationRequest) -> None:
-    if request.iterations or request.splits:
-      raise UserError("Pointer models take neither --iterations nor --splits.")
+    super().check_request(request)
     if request.sizes and request.data is not None:
       raise UserError(f"--sizes cannot choose among the problems in {request.data}.")
     for size in request.sizes or ():
       if not 3 <= size <= self.limit():
         raise UserError(f"This model takes 3 to {self.limit():,} points, not {size:,}.")
-    for name in set(request.probes or ()) - {*self.probes}:
-      raise unknown_name("probe", name, self.probes)
     if "baselines" in (request.probes or ()) and not isinstance(self.task, Tours):
       raise UserError("Only tours have baselines.")
 
@@ -165,16 +165,11 @@ class Pointing(Experiment):
 
   def _test_sets(self, request: EvaluationRequest) -> Iterator[tuple[Row, Sequence[Instance]]]:
     if request.data is not None:
-      yield {"data": request.data}, self._read(request.data)[: request.count]
+      yield {"data": request.data}, self.problems_in(Path(request.data))[: request.count]
       return
     for size in request.sizes or [n for n in self.testing.sizes if n <= self.limit()]:
       count = request.count or self.testing.count
       yield {"size": size}, _generated("test", request.seed, size, count)
-
-  def _read(self, path: str) -> list[Instance]:
-    if instances := read_instances(Path(path)):
-      return instances
-    raise UserError(f"{path} holds no problems.")
 
   def _row(self, model: Any, instances: Sequence[Instance]) -> Row:
     return self._scored(instances, self._answers(instances, functools.partial(self.pointed, model)))
@@ -235,7 +230,6 @@ class Pointing(Experiment):
   def solve(
     self, model: Any, problems: Sequence[Instance], iterations: int | None
   ) -> list[Solution]:
-    self.check_request(EvaluationRequest(iterations=None if iterations is None else (iterations,)))
     solutions: dict[int, Solution] = {}
     waiting = list(range(len(problems)))
     for nudge in (0, *_NUDGES):

@@ -1,6 +1,6 @@
 """The paper's experiment: a network writes the whole answer as one sequence of indices."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -25,8 +25,6 @@ _CPU_VALUES = 2**19
 class SequencePointing(Pointing):
   """`constrained` masks whatever would make an answer malformed. Padding is always masked."""
 
-  probes: ClassVar[tuple[str, ...]] = (*Pointing.probes, "constrained", "unconstrained")
-
   model: Lstms = Lstms()
   constrained: bool = False
 
@@ -35,6 +33,9 @@ class SequencePointing(Pointing):
 
   def limit(self) -> int:
     return super().limit() if self.model.output == "pointer" else self.task.largest
+
+  def probe_names(self) -> tuple[str, ...]:
+    return *super().probe_names(), "constrained", "unconstrained"
 
   def varied(self, probe: str) -> Self:
     if probe.endswith("constrained"):

@@ -4,7 +4,7 @@ import abc
 import functools
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 
 import pydantic
 
@@ -12,7 +12,8 @@ from jaxsym.expr.languages import HALIDE
 from jaxsym.expr.notations import infix
 from jaxsym.expr.reading import parse_all, rows_of
 from jaxsym.expr.tree import Expr
-from jaxsym.files.errors import UserError, unknown_name
+from jaxsym.files.digests import file_digest
+from jaxsym.files.errors import UserError
 from jaxsym.files.text import Line
 from jaxsym.studies.simplification import problems
 from jaxsym.studies.simplification.baselines import BASELINES, TIMED
@@ -21,10 +22,8 @@ from jaxsym.studies.simplification.problems import Problems
 from jaxsym.studies.simplification.templates import template
 from jaxsym.training.config import Count
 from jaxsym.training.experiment import Evaluation, EvaluationRequest, Experiment, Solution
-from jaxsym.training.manifest import file_digest
 from jaxsym.training.records import Row
 
-_PROBES = ("model", "recorded", *BASELINES, *TIMED)
 # Enough inputs to compile the programs that the rest will need.
 _WARM_UP = 200
 
@@ -37,7 +36,8 @@ class Simplification(Experiment):
     test_count: The most test expressions to score, unless `--count` says.
   """
 
-  study: ClassVar[str] = "simplification"
+  study = "simplification"
+  max_iterations = 0
 
   largest: Annotated[Count, pydantic.Field(le=64)] = 40
   validation_count: Count = 500
@@ -54,11 +54,11 @@ class Simplification(Experiment):
     inputs = problems.sample(self.load_data().validation, self.validation_count)
     return {"score": problems.scores(inputs, self.simplified(model, inputs))["nodes_removed"]}
 
-  def check_request(self, request: EvaluationRequest) -> None:
-    if request.iterations or request.splits:
-      raise UserError("Simplifiers take no --iterations or --splits.")
-    for name in set(request.probes or ()) - {*_PROBES}:
-      raise unknown_name("probe", name, _PROBES)
+  def probe_names(self) -> tuple[str, ...]:
+    return "model", "recorded", *BASELINES, *TIMED
+
+  def split_names(self) -> tuple[str, ...]:
+    return ()
 
   def evaluate(self, model: Any, request: EvaluationRequest) -> Evaluation:
     """A size stands for the inputs of at most that many nodes."""
@@ -93,7 +93,6 @@ class Simplification(Experiment):
     return parse_all([row[0] for row in rows_of(lines, HALIDE)], HALIDE)
 
   def solve(self, model: Any, problems: Sequence[Expr], iterations: int | None) -> list[Solution]:
-    self.check_request(EvaluationRequest(iterations=None if iterations is None else (iterations,)))
     return [Solution(infix.write(each)) for each in self.simplified(model, problems)]
 
 

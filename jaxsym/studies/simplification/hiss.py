@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import jax
@@ -18,7 +17,6 @@ from jaxsym.expr.languages import HALIDE
 from jaxsym.expr.sampling import Sampler
 from jaxsym.expr.tree import Expr, variable
 from jaxsym.files.errors import UserError
-from jaxsym.files.output import write_text
 from jaxsym.nn.attention import IGNORED
 from jaxsym.nn.decoding import BeamWidth
 from jaxsym.studies.simplification import problems, symbols, templates
@@ -63,16 +61,6 @@ class Attempts(NamedTuple):
   selecting: Bool[Array, "*batch"]
 
 
-@dataclasses.dataclass(frozen=True)
-class Discoveries(Evaluation):
-  """Rows, and the rules that were found on the way."""
-
-  rules: Sequence[str] = ()
-
-  def save_details(self, folder: Path) -> None:
-    write_text(folder / "rules.txt", "".join(f"{rule}\n" for rule in self.rules))
-
-
 class Hiss(Simplification):
   """Stage 1 trains the encoder and decoder on ever deeper trees. Stage 2 trains the selector too.
 
@@ -101,9 +89,6 @@ class Hiss(Simplification):
 
   def build_model(self, rngs: nnx.Rngs, **products: Any) -> Proposer:
     return Proposer(self.model, self.training.precision, rngs)
-
-  def with_beam(self, width: int) -> "Hiss":
-    return self.override({"beam": width})
 
   def feed(self, data: Problems, model: Proposer, carry: PyTree, steps: range) -> PyTree:
     random, size = np.random.default_rng([self.seed, steps[0]]), self.training.batch_size
@@ -260,7 +245,8 @@ class Hiss(Simplification):
       name: variable(f"?{chr(ord('a') + at)}") for at, name in enumerate(templates.NAMES)
     }
     rules = [" -> ".join(str(side.substitute(wildcards)) for side in rule) for rule in found]
-    return Discoveries(super().evaluate(model, request).rows, rules)
+    listing = {"rules.txt": "".join(f"{rule}\n" for rule in rules)}
+    return dataclasses.replace(super().evaluate(model, request), files=listing)
 
 
 def _cuts(expression: Expr) -> list[tuple[int, templates.Template]]:

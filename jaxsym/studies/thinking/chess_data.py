@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Int
 
-from jaxsym.files.downloads import data_folder
 from jaxsym.files.errors import UserError
 from jaxsym.studies.thinking import chess_files
 from jaxsym.studies.thinking.chess_files import PUZZLE, UNKNOWN, Row
@@ -81,12 +80,8 @@ class Collection:
 
 def open_collection(data: str | None) -> Collection:
   """Opens a file or folder, or else the fetched samples."""
-  if data is not None:
-    paths = [Path(data)]
-  else:
-    paths = [data_folder() / file.name for file in DATA_SETS["chess"]]
-    if absent := [path for path in paths if not path.is_file()]:
-      raise UserError(f"{absent[0]} is missing. Run `jaxsym data fetch chess`, or pass --data.")
+  samples = (file.located("chess") for file in DATA_SETS["chess"])
+  paths = [*samples] if data is None else [Path(data)]
   return _opened(tuple(paths), tuple(path.exists() and path.stat().st_mtime_ns for path in paths))
 
 

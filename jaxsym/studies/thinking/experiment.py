@@ -10,7 +10,7 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Int, PRNGKeyArray, PyTree
 
-from jaxsym.files.errors import UserError, unknown_name
+from jaxsym.files.errors import UserError
 from jaxsym.files.text import Line
 from jaxsym.studies.thinking import probes, problem_sets, solving
 from jaxsym.studies.thinking.evaluation import Curve, trace_curve
@@ -25,8 +25,6 @@ from jaxsym.studies.thinking.results import Extrapolation
 from jaxsym.studies.thinking.task import Task
 from jaxsym.training.config import Config, Count
 from jaxsym.training.experiment import EvaluationRequest, Experiment, Loss, Solution, stream_key
-
-MAX_ITERATIONS = 10**7
 
 
 class Validation(Config):
@@ -58,6 +56,7 @@ class Thinking(Experiment):
   """
 
   study = "thinking"
+  max_iterations = 10**7
 
   task: Task = PrefixSums()
   model: Network = Network()
@@ -92,7 +91,7 @@ class Thinking(Experiment):
     path = Path(self.data)
     files = self._files_by_size(path, training=True, sizes=[self.task.size])
     path, singles = files.get(self.task.size, path), []
-    problems = self._problems_in(path)
+    problems = self.problems_in(path)
     if self._serves_both(Path(self.data), path):
       problems = problems[: _training_part(problems)]
     for number, problem in enumerate(problems, start=1):
@@ -154,14 +153,16 @@ class Thinking(Experiment):
     sample = self.task.sample_for_training
     return problem_sets.generated(sample, inference, key, settings.size, settings.count)
 
+  def probe_names(self) -> tuple[str, ...]:
+    return probes.PROBES
+
+  def split_names(self) -> tuple[str, ...]:
+    return self.task.splits
+
   def check_request(self, request: EvaluationRequest) -> None:
-    _checked(max(request.iterations or (), default=None))
+    super().check_request(request)
     for size in request.sizes or ():
       self.task.check_size(size)
-    for name in set(request.splits or ()) - {*self.task.splits}:
-      raise unknown_name("split", name, self.task.splits)
-    for name in set(request.probes or ()) - {*probes.PROBES}:
-      raise unknown_name("probe", name, probes.PROBES)
     if request.data is not None:
       if request.splits or "hard_to_easy" in (request.probes or ()):
         raise UserError("--splits and hard_to_easy generate problems, so cannot go with --data.")
@@ -199,7 +200,7 @@ class Thinking(Experiment):
       files = self._files_by_size(Path(request.data), training=False, sizes=request.sizes)
       for size, path in files.items() or [(0, Path(request.data))]:
         fields = {"data": request.data} | ({"size": size} if size else {})
-        problems = self._problems_in(path)
+        problems = self.problems_in(path)
         if self._serves_both(Path(request.data), path):
           problems = problems[_training_part(problems) :]
         listed = problem_sets.listed(self.task, inference, problems[: request.count], fields)
@@ -240,11 +241,6 @@ class Thinking(Experiment):
     found = (self._files_by_size(data, training, None) for training in (True, False))
     return all(files.get(self.task.size) == file for files in found)
 
-  def _problems_in(self, path: Path) -> list[Any]:
-    if problems := self.read_file(path):
-      return problems
-    raise UserError(f"{path} holds no problems.")
-
   def read_problems(self, lines: Iterable[Line]) -> list[Any]:
     return self.task.read(lines)
 
@@ -254,7 +250,7 @@ class Thinking(Experiment):
   def solve(
     self, model: Thinker, problems: Sequence[Any], iterations: int | None
   ) -> list[Solution]:
-    return solving.solve(self.task, self.inference(model), problems, _checked(iterations))
+    return solving.solve(self.task, self.inference(model), problems, iterations)
 
   def draw_solutions(
     self, model: Thinker, problems: Sequence[Any], solutions: Sequence[Solution], path: Path
@@ -270,9 +266,3 @@ class Thinking(Experiment):
 
 def _training_part(problems: Sequence[Any]) -> int:
   return max(1, len(problems) * 4 // 5)
-
-
-def _checked(iterations: int | None) -> int | None:
-  if iterations is not None and iterations > MAX_ITERATIONS:
-    raise UserError(f"{iterations:,} iterations is over the limit of {MAX_ITERATIONS:,}.")
-  return iterations

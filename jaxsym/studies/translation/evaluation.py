@@ -1,21 +1,17 @@
 """Scoring a translator on test pairs, and the diagnostics of Lake and Baroni (2018)."""
 
 import collections
-import dataclasses
 import functools
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from jaxsym.files.extras import needs_extra
-from jaxsym.files.output import write_text
 from jaxsym.files.pairs import Pair, Tokens
 from jaxsym.studies.translation.task import Task
 from jaxsym.studies.translation.translator import Output, Translator
-from jaxsym.training.experiment import Evaluation
 from jaxsym.training.records import Row
 
 _NEIGHBOURS = 5
@@ -28,17 +24,6 @@ def bleu_metric() -> Any:
   with needs_extra("bleu"):
     from sacrebleu.metrics import BLEU
   return BLEU(tokenize="none", force=True)  # The pairs are tokens already.
-
-
-@dataclasses.dataclass(frozen=True)
-class Scores(Evaluation):
-  """Rows, with the texts to save beside them, by file name."""
-
-  files: dict[str, str] = dataclasses.field(default_factory=dict)
-
-  def save_details(self, folder: Path) -> None:
-    for name, text in self.files.items():
-      write_text(folder / name, text)
 
 
 class Test:

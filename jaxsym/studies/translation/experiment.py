@@ -4,7 +4,7 @@ import functools
 import logging
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,21 +14,21 @@ from flax import nnx
 from jaxtyping import Int, PRNGKeyArray, PyTree
 
 from jaxsym.encoding.sequences import Sequences, Vocabulary, batches_by_length
-from jaxsym.files.errors import UserError, unknown_name
+from jaxsym.files.digests import file_digest
+from jaxsym.files.errors import UserError
 from jaxsym.files.output import json_lines
 from jaxsym.files.pairs import MAX_TOKENS, Pair, Prompt, read_prompts
 from jaxsym.files.text import Line
 from jaxsym.nn import noise
 from jaxsym.nn.decoding import BeamWidth
 from jaxsym.studies.translation import FRACTIONS
-from jaxsym.studies.translation.evaluation import Scores, Test, bleu_metric
+from jaxsym.studies.translation.evaluation import Test, bleu_metric
 from jaxsym.studies.translation.networks import Network, Recurrent
 from jaxsym.studies.translation.pictures import draw_alignments
 from jaxsym.studies.translation.task import Corpus, Pairs, Task, read_corpus
 from jaxsym.studies.translation.translator import Translator
 from jaxsym.training.config import Count
-from jaxsym.training.experiment import EvaluationRequest, Experiment, Loss, Solution
-from jaxsym.training.manifest import file_digest
+from jaxsym.training.experiment import Evaluation, EvaluationRequest, Experiment, Loss, Solution
 from jaxsym.training.products import Products
 
 _log = logging.getLogger(__name__)
@@ -51,8 +51,9 @@ class Translation(Experiment):
       part, they are training pairs.
   """
 
-  study: ClassVar[str] = "translation"
-  tests_on_its_data: ClassVar[bool] = True
+  study = "translation"
+  tests_on_its_data = True
+  max_iterations = 0
   tester: ClassVar[type[Test]] = Test
 
   task: Task = Pairs()
@@ -115,18 +116,15 @@ class Translation(Experiment):
     pairs = _spread(corpus.validation or corpus.train, self.validation_count)
     return {"score": self._test(model, pairs).accuracy()}
 
-  def with_beam(self, width: int) -> Self:
-    return self.override({"beam": width})
+  def probe_names(self) -> tuple[str, ...]:
+    return self.tester.PROBES
 
   def check_request(self, request: EvaluationRequest) -> None:
-    if request.iterations:
-      raise UserError("Sequence models do not iterate, so take no --iterations.")
+    super().check_request(request)
     if request.splits and request.data is not None:
       raise UserError("--splits chooses among the task's own tests, so cannot go with --data.")
-    for name in set(request.probes or ()) - {*self.tester.PROBES}:
-      raise unknown_name("probe", name, self.tester.PROBES)
 
-  def evaluate(self, model: Translator, request: EvaluationRequest) -> Scores:
+  def evaluate(self, model: Translator, request: EvaluationRequest) -> Evaluation:
     rows, mistakes = [], []
     for label, pairs in self._test_sets(request):
       test = self._test(model, pairs)
@@ -136,7 +134,7 @@ class Translation(Experiment):
       if not request.probes:
         rows += [label | row for row in test.overall()]
         mistakes += [label | row for row in test.mistakes()]
-    return Scores(
+    return Evaluation(
       rows, fractions=FRACTIONS, files={"mistakes.jsonl": json_lines(mistakes)} if mistakes else {}
     )
 
@@ -180,7 +178,6 @@ class Translation(Experiment):
   def solve(
     self, model: Translator, problems: Sequence[Prompt], iterations: int | None
   ) -> list[Solution]:
-    self.check_request(EvaluationRequest(iterations=None if iterations is None else (iterations,)))
     sources = [model.sources.respell(prompt.tokens) for prompt in problems]
     for source, prompt in zip(sources, problems, strict=True):
       if fault := model.fault(source):

@@ -12,7 +12,6 @@ from jaxtyping import PRNGKeyArray, PyTree
 
 from jaxsym.encoding.sequences import Vocabulary
 from jaxsym.files.pairs import Pair, Prompt
-from jaxsym.studies.translation.evaluation import Scores
 from jaxsym.studies.translation.experiment import Batch, Translation
 from jaxsym.studies.translation.grammar.induction import induce
 from jaxsym.studies.translation.grammar.parsing import Parser
@@ -21,7 +20,7 @@ from jaxsym.studies.translation.grammar.scorer import Forest, forests_of
 from jaxsym.studies.translation.grammar.translator import GrammarTranslator, show_rule
 from jaxsym.studies.translation.task import Corpus
 from jaxsym.training.config import Count, Positive
-from jaxsym.training.experiment import EvaluationRequest, Loss, Solution
+from jaxsym.training.experiment import Evaluation, EvaluationRequest, Loss, Solution
 from jaxsym.training.products import Products
 
 # Longer sources are left to the network in training.
@@ -91,7 +90,7 @@ class GrammarTranslation(Translation):
   def rate_scale(self, weight_name: str) -> float:
     return self.scorer_rate if weight_name.startswith("scorer.") else 1.0
 
-  def evaluate(self, model: Any, request: EvaluationRequest) -> Scores:
+  def evaluate(self, model: Any, request: EvaluationRequest) -> Evaluation:
     scores = super().evaluate(model, request)
     listing = {"rules.txt": "".join(f"{rule}\n" for rule in model.listing())}
     return dataclasses.replace(scores, files=scores.files | listing)

@@ -15,7 +15,7 @@ from jaxsym.files.pairs import Prompt
 from jaxsym.files.text import Line
 from jaxsym.nn.seq2seq import EncoderDecoder
 from jaxsym.nn.tree_seq2seq import TreeEncoderDecoder
-from jaxsym.studies.translation.evaluation import Scores, Test
+from jaxsym.studies.translation.evaluation import Test
 from jaxsym.studies.translation.experiment import Translation
 from jaxsym.studies.translation.networks import DropoutRate, Network
 from jaxsym.studies.translation.rewriting import solving
@@ -26,7 +26,7 @@ from jaxsym.studies.translation.rewriting.task import Expressions
 from jaxsym.studies.translation.task import Corpus
 from jaxsym.studies.translation.translator import Translator
 from jaxsym.training.config import Count, Natural
-from jaxsym.training.experiment import EvaluationRequest, Solution
+from jaxsym.training.experiment import Evaluation, EvaluationRequest, Solution
 from jaxsym.training.products import Products
 
 
@@ -91,7 +91,7 @@ class Rewriting(Translation):
     # One side is often far more varied, and padding it is what costs.
     return max(data.source.lengths, data.target.lengths, key=np.var)
 
-  def evaluate(self, model: Translator, request: EvaluationRequest) -> Scores:
+  def evaluate(self, model: Translator, request: EvaluationRequest) -> Evaluation:
     capped = request.count is None and request.data is None
     return super().evaluate(model, request.replace(count=self.test_count) if capped else request)
 
@@ -102,7 +102,6 @@ class Rewriting(Translation):
   def solve(
     self, model: Translator, problems: Sequence[Any], iterations: int | None
   ) -> list[Solution]:
-    self.check_request(EvaluationRequest(iterations=None if iterations is None else (iterations,)))
     return solving.solve(model, self.task, self.beam, problems)
 
   def draw_solutions(
