@@ -30,6 +30,8 @@ def parse(text):
     "# x y\n0 0.5\n10 -2\n3 4",
     'road_section,x,y,note\n"Paris, FR",0,0.5,\nb,10,-2,far\nc,3,4',
     "x\ty\n1\t0\t0,5\n2\t10\t-2\n3\t3\t4",
+    "(0; 0,5)\n(10; -2)\n(3,0; 4,0)",
+    "0,0 0,5\n10,0 -2,0\n3,0 4,0",
     '"0","0,5"\n10,-2\n3,4',
     TSPLIB + "EOF",
     "name : t\nTYPE: TSP (x)\nCOMMENT: a: b\nEDGE_WEIGHT_TYPE : euc_2d\nNODE_COORD_SECTION:\n"
@@ -55,6 +57,7 @@ def test_every_form_gives_the_same_points(text):
     ("0,0;4,0;2,1;4,4;0,4;3,3", "commas may part numbers or mark decimals"),
     ("0,1 0,2 0,9 0,3 0,5 0,8", "commas may part numbers or mark decimals"),
     ("1,200\t950\n3\t4\n5\t1", "may mark decimals or thousands"),
+    ("1.200;0,5\n3;4\n5;1", "the point in '1.200' may mark decimals or thousands"),
     ("NA,NA\n1,2\n3,4", "line 1: 'NA' is not a number"),
     ("x,y\nmissing,2\n3,4", "line 2: 'missing' is not a number"),
     ("0 0 " * 5001, "5,001 points"),

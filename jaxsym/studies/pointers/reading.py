@@ -1,16 +1,15 @@
 """Reading points: the paper's lines, x,y tables, TSPLIB files and NumPy archives."""
 
-import csv
 import logging
 import re
 import zipfile
 import zlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
+from jaxsym.files.cells import Column, Row, check_marks, check_width, find_separator, split_row
 from jaxsym.files.errors import UserError, file_errors
 from jaxsym.files.text import Line, read_lines
 from jaxsym.studies.pointers.instances import MAX_POINTS, Instance
@@ -21,14 +20,8 @@ _MOST_IN_AN_ARCHIVE = 2**28
 _MOST_TITLES = 3
 # A cell that was meant as a number, whether or not it is a good one.
 _VALUE = re.compile(r"\W?[\d.,]*\d[\d.,e+-]*|nan?|n/a|null|none|\W?inf", re.IGNORECASE)
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 _log = logging.getLogger(__name__)
-
-
-class _Row(NamedTuple):
-  line: Line
-  cells: list[str]
 
 
 def read_instances(path: Path) -> list[Instance]:
@@ -43,9 +36,9 @@ def parse_instances(lines: Iterable[Line]) -> list[Instance]:
   filled = [line for line in lines if line.text.strip(" \t,;")]
   if not filled or is_tsplib(filled):
     return [parse_tsplib(filled)] if filled else []
-  # The last line is data, whatever stands above it.
-  separator = next((each for each in (";", ",\t", "\t", ",") if each in filled[-1].text), " ")[0]
-  rows = [_Row(line, _cells(line, separator)) for line in filled]
+  bare = [line._replace(text=line.text.strip(" ").lstrip("# ").strip("()[]")) for line in filled]
+  separator = find_separator(bare[-1:])  # The last line is data, whatever stands above it.
+  rows = [split_row(line, separator) for line in bare]
   heading = None
   for _ in range(_MOST_TITLES):
     if len(rows) > 1 and _is_text(rows[0]):
@@ -65,38 +58,26 @@ def parse_instances(lines: Iterable[Line]) -> list[Instance]:
   return [_listed(row) for row in rows]
 
 
-def _cells(line: Line, separator: str) -> list[str]:
-  text = line.text.strip(" ").lstrip("# ").strip("()[]")
-  if separator == " " or '"' not in text:
-    cells = text.split(None if separator == " " else separator)
-  else:
-    if len(text) > csv.field_size_limit():
-      raise line.error("this line is too long to hold quotation marks")
-    cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
-  return [cell.strip(' \t"') for cell in cells]
-
-
-def _is_text(row: _Row) -> bool:
+def _is_text(row: Row) -> bool:
   """A title may hold a number, but does not begin with one, and is mostly words."""
   parts = [part for cell in row.cells for part in cell.split()]
   values = [bool(_VALUE.fullmatch(part)) for part in parts]
   return not any(values[:1]) and 2 * sum(values) < len(parts)
 
 
-def _table(rows: Sequence[_Row], columns: Sequence[int], width: int) -> Instance:
-  for line, cells in rows:
-    if len(cells) <= max(columns) or any(cells[width:]):
-      raise line.error(f"expected {width} columns, as in the other lines, but found {len(cells)}")
-  chosen = [_Row(line, [cells[column] for column in columns]) for line, cells in rows]
-  commas = [(line, cell) for line, cells in chosen for cell in cells if "," in cell]
-  if commas and all(_THOUSANDS.fullmatch(cell) for _, cell in commas):
-    line, cell = commas[0]
-    raise line.error(f"the comma in '{cell}' may mark decimals or thousands. Use a point, or none")
-  values = [numbers([cell.replace(",", ".") for cell in cells], line) for line, cells in chosen]
+def _table(rows: Sequence[Row], columns: Sequence[int], width: int) -> Instance:
+  for row in rows:
+    check_width(row, max(columns) + 1, width)
+  lines = [row.line for row in rows]
+  axes = [Column() for _ in columns]
+  for axis, column in zip(axes, columns, strict=True):
+    axis.read([row.cells[column] for row in rows], lines)
+  check_marks(axes)
+  values = [numbers([cells[i].replace(",", ".") for i in columns], line) for line, cells in rows]
   return Instance(as_points(values, rows[0].line))
 
 
-def _listed(row: _Row) -> Instance:
+def _listed(row: Row) -> Instance:
   """Reads one of the paper's lines."""
   line, cells = row.line, [part for cell in row.cells for part in cell.lower().split()]
   end = cells.index("output") if "output" in cells else len(cells)
