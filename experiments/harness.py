@@ -7,6 +7,7 @@ from typing import Any
 from absl import app, flags, logging
 
 import jaxsym
+from jaxsym.files.garbage import collect_seldom
 from jaxsym.files.output import replacing, write_text
 from jaxsym.training.manifest import Manifest
 
@@ -130,6 +131,7 @@ def for_steps(steps: int, **more: Any) -> dict[str, Any]:
 
 def run(name: str, title: str, method: str, **scales: Callable[[Page], None]) -> None:
   """Has the chosen scale's function fill a page that opens with `method`, and writes it."""
+  collect_seldom()
   # This process only plans, so it must leave the accelerator to the workers.
   import jax
 

@@ -54,10 +54,9 @@ def _probes(page: harness.Page, heading: str, name: str, sweep: harness.Sweep, s
 
 
 def smoke(page: harness.Page) -> None:
-  larger = [{"sizes": [8], "count": 2}]
-  _study(page, "Prefix sums", "prefix_sums", larger, overrides=_SMOKE)
-  arms = ["search_lstm", "search_lipschitz"]
-  _comparison(page, "Cells", "search", arms, overrides=_SMOKE | {"training.batch_size": 2})
+  larger, small = [{"sizes": [7], "count": 2}], _SMOKE | {"training.batch_size": 2}
+  _study(page, "A convolutional LSTM", "search_lstm", larger, overrides=small)
+  _comparison(page, "Cells", "search", ["search_lipschitz"], overrides=small)
 
 
 def cpu(page: harness.Page) -> None:

@@ -7,6 +7,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from jaxsym.files.garbage import collect_seldom
+
+collect_seldom()
+
 # Keeps the tests, and the commands they start, out of the user's compilation cache.
 _CACHE = tempfile.TemporaryDirectory()
 os.environ["XDG_CACHE_HOME"] = os.environ.setdefault("JAXSYM_TEST_CACHE", _CACHE.name)
@@ -21,7 +25,22 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+# These take another third off compiling. XLA aborts on a flag that its release does not know.
+_QUICK_FLAGS = {"xla_cpu_use_fusion_emitters": False, "xla_cpu_parallel_codegen_split_count": 1}
+_PRINT_KNOWN_FLAGS = f"""
+import contextlib, jax
+for name, value in {_QUICK_FLAGS}.items():
+  with contextlib.suppress(jax.errors.JaxRuntimeError):
+    jax.jit(lambda: (), compiler_options={{name: value}}).lower().compile()
+    print(f"--{{name}}={{str(value).lower()}}", end=" ")
+"""
+
+
 def pytest_configure():
+  if "XLA_FLAGS" not in os.environ:  # The workers inherit them.
+    command, on_cpu = [sys.executable, "-c", _PRINT_KNOWN_FLAGS], {"JAX_PLATFORMS": "cpu"}
+    os.environ["XLA_FLAGS"] = subprocess.check_output(command, env=os.environ | on_cpu, text=True)
+
   import jax
 
   # Tests call layers outside `devices.compiled`, where a GPU would round products to TF32.

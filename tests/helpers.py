@@ -27,10 +27,10 @@ def final_state(workdir):
   return {name: checksum(arrays) for name, arrays in groups.items()}, progress.best_step, history
 
 
-def wait_for(process, folder, pattern):
+def wait_for(process, folder, pattern, interval=0.02):
   while not any(folder.glob(pattern)):
     assert process.poll() is None, process.stderr.read()
-    time.sleep(0.001)
+    time.sleep(interval)
 
 
 def finished(process):

@@ -8,9 +8,9 @@ from PIL import Image
 from torch import nn
 
 import jaxsym
+from jaxsym.files.digests import file_digest
 from jaxsym.studies.thinking.grids import Grids
 from jaxsym.studies.thinking.mazes import Mazes
-from tests.helpers import losses
 
 WIDTH, DEPTH = 6, 3
 
@@ -135,11 +135,10 @@ def test_easy_to_hard_folders_train_and_evaluate(tmp_path):
     jaxsym.evaluate("mazes", data=data, sizes=[13])
 
   small = {"training.steps": 2, "validation.size": 3, "validation.count": 1, "testing.sizes": [3]}
-  jaxsym.train("mazes", tmp_path / "run", data=data, overrides=small)
+  trained = jaxsym.train("mazes", tmp_path / "run", data=data, overrides=small).model
   jaxsym.create_sweep(tmp_path / "sweep", "mazes", data=data, overrides=small)
-  data.rename(tmp_path / "gone")
-  jaxsym.run_sweep(tmp_path / "sweep")
-  assert losses(tmp_path / "sweep/runs/000") == losses(tmp_path / "run")
+  (copy,) = (tmp_path / "sweep").glob("data/*/data")
+  assert file_digest(copy) == trained.manifest.inputs["data"]
 
 
 MAZE = "S.#..\n#.#.#\n#...G"

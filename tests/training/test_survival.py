@@ -29,7 +29,7 @@ def start(spawn, line_plugin, tmp_path):
 def test_kill_9_even_mid_save_resumes_bit_for_bit(start, train_line, unbroken, tmp_path):
   for moment in ("metrics.jsonl", "checkpoints/[18]*.incomplete", "checkpoints/160"):
     process = start()
-    wait_for(process, tmp_path, moment)
+    wait_for(process, tmp_path, moment, interval=0.001)
     process.kill()
     assert process.wait() == -signal.SIGKILL
   with (tmp_path / "metrics.jsonl").open("a") as file:

@@ -152,7 +152,7 @@ class _Worker:
 
   def _start(self) -> "subprocess.Popen[str]":
     self._process = process = subprocess.Popen(
-      [sys.executable, "-P", "-m", "jaxsym.api.sweeps.worker", json.dumps(self._options)],
+      [sys.executable, "-P", "-m", "jaxsym.api.sweeps", json.dumps(self._options)],
       stdin=subprocess.PIPE,
       stdout=subprocess.PIPE,
       text=True,

@@ -144,7 +144,3 @@ def _recording_failure(sweep: Sweep, indices: Sequence[int]) -> Iterator[None]:
     if hosts.is_leader():
       for index in indices:
         Records(sweep.workdir(index)).end(Ending("failed", reason=reason))
-
-
-if __name__ == "__main__":
-  main()
