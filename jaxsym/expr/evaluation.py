@@ -15,8 +15,8 @@ from jax import lax
 from jaxtyping import Array, Float, Shaped
 from numpy.typing import ArrayLike, DTypeLike
 
+from jaxsym.encoding.links import ABSENT
 from jaxsym.encoding.padding import bucket
-from jaxsym.encoding.trees import ABSENT
 from jaxsym.expr.exact import check_meaning, meaning
 from jaxsym.expr.language import Language, Operator
 from jaxsym.expr.languages import as_language

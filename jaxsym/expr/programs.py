@@ -4,11 +4,7 @@ Nodes of one depth and operator, from all the expressions, are gathered into blo
 the blocks deepest first, so each node costs its own operator alone.
 """
 
-import array
-import collections
 import functools
-import itertools
-import operator
 from collections.abc import Sequence
 
 import numpy as np
@@ -16,8 +12,9 @@ from flax import struct
 from jaxtyping import Array, Int, Shaped
 from numpy.typing import DTypeLike
 
-from jaxsym.encoding.trees import ABSENT, link
+from jaxsym.encoding.links import ABSENT, link
 from jaxsym.expr.exact import check_meaning
+from jaxsym.expr.host import numbered
 from jaxsym.expr.language import Language
 from jaxsym.expr.languages import as_language
 from jaxsym.expr.tree import Expr, Node
@@ -49,27 +46,6 @@ class Programs:
   variables: tuple[str, ...] = struct.field(pytree_node=False)
 
 
-def _numbered(
-  expressions: Sequence[Expr], variables: Sequence[str], language: Language
-) -> tuple[list[Node], Int[np.ndarray, " node"]]:
-  """Lists the operators, the variables and then the numbers, and gives each node's place there."""
-  known = [*language.by_node, *map(Node, variables)]
-  if len(set(known)) < len(known):
-    raise UserError(f"The variables {', '.join(variables)} hold a repeat, or a constant's name.")
-  nodes: list[Node] = []
-  for each in expressions:
-    nodes += each.nodes
-  codes = collections.defaultdict(itertools.count().__next__)  # type: ignore[var-annotated]
-  # One call looks them all up, in half the time of a loop.
-  places = np.asarray(array.array("q", operator.itemgetter(*known, *nodes)(codes)))
-  for node in [*codes][len(known) :]:
-    if node.arity:
-      language.operator(node)
-    if node.value is None:
-      raise UserError(f"No values were given for the variable '{node.name}'.")
-  return [*codes], places[len(known) :]
-
-
 def encode(
   expressions: Sequence[Expr],
   variables: Sequence[str],
@@ -87,7 +63,7 @@ def encode(
   check_meaning(language)
   if not np.issubdtype(dtype, np.floating if language.values == "real" else np.signedinteger):
     raise UserError(f"The {language.name} language cannot be evaluated in {dtype}.")
-  (lookup, codes), first_leaf = _numbered(expressions, variables, language), len(language.operators)
+  (lookup, codes), first_leaf = numbered(expressions, variables, language), len(language.operators)
   most = max(each.arity for each in language.operators)
   links, depths = link(np.array([node.arity for node in lookup])[codes], most)
   roots = np.flatnonzero(depths == 0)

@@ -90,11 +90,14 @@ class Block(nnx.Module):
 
 
 class TransformerEncoderDecoder(EncoderDecoder):
-  """Its decoding state is a cache of each block's keys and values."""
+  """Its decoding state is a cache of each block's keys and values.
+
+  `sources` is the number of source tokens or, where each is a vector, the layer that reads it.
+  """
 
   def __init__(
     self,
-    sources: int,
+    sources: int | nnx.Linear,
     targets: int,
     *,
     width: int,
@@ -104,7 +107,7 @@ class TransformerEncoderDecoder(EncoderDecoder):
     dropout: float,
     rngs: nnx.Rngs,
   ) -> None:
-    self.source_embedding = embedding(sources, width, rngs)
+    self.source_embedding = embedding(sources, width, rngs) if isinstance(sources, int) else sources
     self.target_embedding = embedding(targets, width, rngs)
     block = functools.partial(Block, width, heads, hidden, dropout, rngs=rngs)
     self.encoder = nnx.List([block(crosses=False) for _ in range(layers)])

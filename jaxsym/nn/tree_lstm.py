@@ -15,7 +15,8 @@ from jax import lax
 from jaxtyping import Array, Float, Int, PyTree
 
 from jaxsym.encoding.sequences import END
-from jaxsym.encoding.trees import ABSENT, Forest
+from jaxsym.encoding.links import ABSENT
+from jaxsym.encoding.trees import Forest
 from jaxsym.nn.cells import embedding, linear
 
 _CPU_BLOCK, _ACCELERATOR_BLOCK = 48, 1024

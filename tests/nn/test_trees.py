@@ -7,7 +7,8 @@ from flax import nnx
 
 from benchmarks.torch_trees import TreeLstm as TorchTreeLstm
 from jaxsym.encoding.sequences import END, Sequences
-from jaxsym.encoding.trees import ABSENT, Forest
+from jaxsym.encoding.links import ABSENT
+from jaxsym.encoding.trees import Forest
 from jaxsym.expr.sampling import sample_shapes
 from jaxsym.nn import tree_lstm
 from jaxsym.nn.decoding import decode
