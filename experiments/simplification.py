@@ -17,7 +17,7 @@ from jaxsym.expr.sampling import Sampler
 from jaxsym.expr.scrambling import scramble
 from jaxsym.files.output import write_text
 from jaxsym.files.tables import markdown_table
-from jaxsym.studies.simplification import SHALLOW_PAIRS
+from jaxsym.studies.simplification.data_sets import SHALLOW_PAIRS
 
 _METHOD = """\
 The test is the distinct inputs of Caviar's `local_laplacian_prefix.csv`, less one that is outside

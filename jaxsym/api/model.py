@@ -68,7 +68,7 @@ class Model:
   def start_of(self, experiment: Experiment) -> Start:
     """Returns what a new run of `experiment` takes from this model."""
     mine, theirs = type(self.experiment), type(experiment)
-    if mine.make_products is not theirs.make_products:
+    if mine.product_names != theirs.product_names:
       raise UserError(f"A {theirs.__name__} run cannot start from a {mine.__name__} model.")
     return Start(self.weights(), self.products)
 
@@ -237,9 +237,8 @@ def load(model: PathLike, step: Step = "best", *, plugins: Plugins = ()) -> Mode
     experiment = experiment.replace(data=str(copy)) if copy.exists() else experiment
   exported = (folder / _WEIGHTS_FILE).exists()
   arrays, number = _read_export(folder, step) if exported else RunDirectory(folder).weights(step)
-  made = products.read_products(folder)
-  staged = type(experiment).make_products is not Experiment.make_products
-  with damaged_if_malformed(folder / products.FILE_NAME) if staged else contextlib.nullcontext():
+  made = products.read_products(folder, experiment.product_names)
+  with damaged_if_malformed(folder / products.FILE_NAME) if made else contextlib.nullcontext():
     blueprint = Blueprint(experiment, made)
   network = blueprint.model(from_arrays(blueprint.shapes, arrays, str(folder)))
   return Model(experiment, network, number, None if exported else folder, stored, made)

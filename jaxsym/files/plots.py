@@ -47,14 +47,14 @@ def check_figure_path(path: Path, formats: Sequence[str] = _FORMATS) -> None:
 
 
 @contextlib.contextmanager
-def drawing(path: Path, width: float, height: float, dpi: int = 150) -> Iterator["Figure"]:
+def drawing(path: Path, width: float, height: float) -> Iterator["Figure"]:
   """Yields a figure of the given inches, then saves it. Needs no display."""
   from matplotlib.figure import Figure
 
   figure = Figure(figsize=(width, height), layout="constrained")
   yield figure
   with replacing(path) as file:
-    figure.savefig(file, format=path.suffix[1:].lower(), dpi=dpi)
+    figure.savefig(file, format=path.suffix[1:].lower(), dpi=150)
 
 
 @contextlib.contextmanager

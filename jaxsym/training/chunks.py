@@ -1,7 +1,8 @@
 """Running a compiled program over a list of any length, in chunks of a few fixed sizes."""
 
+import functools
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
@@ -9,8 +10,15 @@ from jaxtyping import PyTree
 
 from jaxsym.files.progress import passing_bar
 from jaxsym.training import devices
+from jaxsym.training.devices import Precision
 
 Item = TypeVar("Item")
+
+
+@functools.cache
+def chunk_program(function: Callable[..., PyTree], precision: Precision, *settings: Any) -> Any:
+  """Returns the one program that runs `function(*settings, model, batch, count)` on each device."""
+  return devices.compiled(devices.on_each(functools.partial(function, *settings)), precision)
 
 
 def in_chunks(
@@ -23,7 +31,7 @@ def in_chunks(
   """Returns each item's result, on every host.
 
   Args:
-    program: Made by `devices.on_each`, and compiled.
+    program: Made by `chunk_program`.
     model: Its first argument.
     items: What to run it on.
     stack: Makes a batch of host arrays from a chunk of items.

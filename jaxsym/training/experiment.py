@@ -137,12 +137,14 @@ class Experiment(Config):
   Attributes:
     study: The built-in study that defines this class, if any.
     tests_on_its_data: Whether test problems are held out of `data`, which then must not change.
+    product_names: Those of what `make_products` returns, which a stored model must then have.
     max_iterations: The most that `--iterations` may ask for. 0 refuses the option.
     data: A file or folder to train on, in the place of generated problems.
   """
 
   study: ClassVar[str | None] = None
   tests_on_its_data: ClassVar[bool] = False
+  product_names: ClassVar[tuple[str, ...]] = ()
   max_iterations: ClassVar[int | None] = None
 
   training: Training = Training()

@@ -26,7 +26,7 @@ class Manifest:
     preset: The name of the preset that the settings began as, if any.
     study: The built-in study that must be loaded to rebuild the experiment, if any.
     experiment: Its settings, as JSON.
-    parameters: How many weights the model has.
+    parameters: How many weights the model has; 0 in a sweep's entry, whose run counts them.
     inputs: SHA-256 of the training file (`data`) and the starting weights (`init_from`), if used.
     plugins: The file that defined each class from outside jaxsym. It is shown, never loaded.
     sources: SHA-256 of those files, and of the user's other files that they import.

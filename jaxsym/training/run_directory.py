@@ -49,9 +49,9 @@ class RunDirectory:
     """Returns those of an earlier start of this experiment, if any. `claimed` reports any other."""
     try:
       self._check_same(experiment, manifest)
-      return read_products(self.path)
     except UserError:
       return {}
+    return read_products(self.path, experiment.product_names)
 
   def _check_same(self, experiment: Experiment, manifest: Manifest) -> None:
     stored = Manifest.read(self.path)

@@ -12,7 +12,7 @@ from jaxsym.training.step import packed_dispatch
 from jaxsym.training.trainee import Job, Trainee
 
 
-def train(jobs: Sequence[Job], *, progress_bar: bool = True) -> list[UserError | None]:
+def train(jobs: Sequence[Job]) -> list[UserError | None]:
   """Trains each job to its last step, from its latest checkpoint if it has one.
 
   Several jobs must differ in their seeds alone. They share each dispatch, under `jax.vmap`.
@@ -51,7 +51,7 @@ def train(jobs: Sequence[Job], *, progress_bar: bool = True) -> list[UserError |
       desc="Training",
       unit="step",
       mininterval=0.5,
-      disable=not (progress_bar and unfinished() and hosts.is_leader()),
+      disable=not (unfinished() and hosts.is_leader()),
     )
     with bar:
       while not (signal := hosts.highest(max(signals, default=0))) and (active := unfinished()):

@@ -3,10 +3,10 @@
 import jax
 import numpy as np
 
-from jaxsym.studies.pointers import experiment as experiments
 from jaxsym.studies.pointers.frames import FramePointer
 from jaxsym.studies.pointers.instances import stack
 from jaxsym.studies.pointers.walks import Sight
+from jaxsym.training.chunks import chunk_program
 
 
 def shrink(experiment, folder):
@@ -18,8 +18,7 @@ def shrink(experiment, folder):
   return experiment.override(small)
 
 
-def forget_programs():
-  experiments._program.cache_clear()
+forget_programs = chunk_program.cache_clear
 
 
 def outputs_with_and_without_padding(experiment, model):

@@ -4,8 +4,9 @@ import jax
 
 from jaxsym.encoding.trees import Forest
 from jaxsym.expr import parse
-from jaxsym.studies.simplification import proposer, rewriter, symbols
+from jaxsym.studies.simplification import rewriter, symbols
 from jaxsym.studies.simplification.hiss import Hiss
+from jaxsym.training.chunks import chunk_program
 
 TEXTS = ["x + 1 + 2", "min(x, x + 1)*1", "(x + y)*2 - y*2", "x/2 + 3 < x/2", "y - y", "x*0"]
 
@@ -19,7 +20,7 @@ def shrink(experiment, folder):
 
 
 def forget_programs():
-  proposer._program.cache_clear()
+  chunk_program.cache_clear()
   rewriter._program.cache_clear()
 
 

@@ -53,6 +53,7 @@ def test_a_failed_entry_stops_no_other_and_only_it_is_rerun(cli, create, tmp_pat
   assert [(row["seeds"], row["failed"]) for row in jaxsym.report(tmp_path).rows] == (
     [(1, 1)] * 4 + [(1, 0)] * 2
   )
+  assert jaxsym.report(tmp_path).rows[-1]["parameters"] == 2
 
 
 def test_a_killed_sweep_leaves_no_worker_and_a_damaged_record_stops_nothing(

@@ -2,9 +2,9 @@
 
 import jax
 
-from jaxsym.studies.translation import translator
 from jaxsym.studies.translation.networks import Recurrent, Transformer
 from jaxsym.studies.translation.rewriting.experiment import Rewriting
+from jaxsym.training.chunks import chunk_program
 
 PAIRS = "a\tA\nb\tB\na x\tA A\nb x\tB B\na y b\tB A\nb y a x\tA A B\n"
 EXPRESSIONS = "o(x, y)\tx\no(y, o(x, e))\to(y, x)\ne\te\n"
@@ -18,8 +18,7 @@ def shrink(experiment, folder):
   return experiment.override(small)
 
 
-def forget_programs():
-  translator._program.cache_clear()
+forget_programs = chunk_program.cache_clear
 
 
 def outputs_with_and_without_padding(experiment, model):

@@ -112,7 +112,7 @@ def test_products_travel_with_the_weights(run, tmp_path):
     jaxsym.train("prefix_sums", tmp_path / "b", init_from=run)
 
   (tmp_path / "model" / "products.json").unlink()
-  with pytest.raises(UserError, match=r"products\.json is damaged"):
+  with pytest.raises(UserError, match=r"products\.json: No such file"):
     jaxsym.load(tmp_path / "model")
 
 
@@ -122,6 +122,22 @@ def test_a_resumed_run_keeps_the_rules_that_it_stored(run, tmp_path, monkeypatch
   monkeypatch.setattr(type(experiment), "make_products", None)
   resumed = jaxsym.train(experiment, tmp_path).model
   assert resumed.products["rules"] == json.loads((run / "products.json").read_text())["rules"]
+
+
+@pytest.mark.parametrize("content", ["{", '{"format_version": 1}'])
+def test_damaged_products_stop_a_run_before_it_resumes(run, content, tmp_path, monkeypatch):
+  shutil.copytree(run, tmp_path, dirs_exist_ok=True)
+  (tmp_path / "products.json").write_text(content)
+  experiment = jaxsym.load(run).experiment
+  monkeypatch.setattr(type(experiment), "make_products", None)
+  with pytest.raises(UserError, match=r"products\.json is damaged"):
+    jaxsym.train(experiment, tmp_path)
+
+
+def test_a_sweep_leaves_the_stages_to_its_runs(run, tmp_path, monkeypatch):
+  monkeypatch.setattr(type(jaxsym.load(run).experiment), "make_products", None)
+  assert jaxsym.create_sweep(tmp_path, "scan", data=run.parent / "pairs.txt") == 1
+  assert jaxsym.report(tmp_path).rows[0]["parameters"] is None
 
 
 def test_only_models_that_decode_take_a_beam(run, tmp_path):

@@ -87,7 +87,7 @@ class Report:
         figure = _with_spread(row["published"], row["published_spread"], 100)
         shown[f"published {summary.published.metric} %"] = figure
       seconds = row["training_seconds"]
-      shown["parameters"] = f"{row['parameters']:,}"
+      shown["parameters"] = row["parameters"] and f"{row['parameters']:,}"
       rows.append(shown | {"training s": None if seconds is None else f"{seconds:,.0f}"})
     empty = {name for row in rows for name in row if all(each.get(name) is None for each in rows)}
     return [{name: value for name, value in row.items() if name not in empty} for row in rows]

@@ -75,13 +75,21 @@ def _below(path: Path) -> Iterator[Run]:
       children.clear()
       sweep = sweeps.Sweep.open(folder)
       for index, entry in enumerate(sweep.entries):
-        yield _read(sweep.workdir(index), entry.manifest, entry)
+        yield _read(sweep.workdir(index), _counted(entry.manifest, sweep.workdir(index)), entry)
     elif manifests.FILE_NAME in files and Records(Path(folder)).exist():
       children.clear()
       if is_foreign(Path(folder) / manifests.FILE_NAME):
         _log.warning("%s is not a run of jaxsym's, and is left out.", folder)
         continue
       yield _read(Path(folder), Manifest.read(Path(folder)))
+
+
+def _counted(planned: Manifest, workdir: Path) -> Manifest:
+  """Adds the number of weights, if the entry has got far enough to record it."""
+  try:
+    return dataclasses.replace(planned, parameters=Manifest.read(workdir).parameters)
+  except UserError:
+    return planned
 
 
 def _read(workdir: Path, manifest: Manifest, entry: sweeps.Entry | None = None) -> Run:

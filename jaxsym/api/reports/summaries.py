@@ -61,7 +61,7 @@ class Summary:
       "published": published and published.mean,
       "published_spread": published and published.spread,
       "published_metric": published and published.metric,
-      "parameters": runs[0].manifest.parameters,
+      "parameters": max(run.manifest.parameters for run in runs) or None,
       "training_seconds": statistics.fmean(seconds) if seconds else None,
     }
 

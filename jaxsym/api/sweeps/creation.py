@@ -133,14 +133,13 @@ class _Draft:
   def describe(self, experiment: Experiment, preset: str, start: Model | None) -> Manifest:
     """Checks an experiment, and returns its manifest with the sweep's own copy of its data."""
     self.add_sources(experiment)
-    data, origin = experiment.load_data(), None
-    if start is None:
-      blueprint = Blueprint(experiment, experiment.make_products(data))
-    else:
+    experiment.load_data()  # Faulty or missing data must stop the sweep now, not each entry later.
+    origin = None
+    if start is not None:
       weights, products = start.start_of(experiment)
-      blueprint, origin = Blueprint(experiment, products), checksum(weights)
-      from_arrays(blueprint.shapes, weights, "The model to start from")
-    described = Manifest.of(experiment, preset, blueprint.parameters, origin, environment={})
+      from_arrays(Blueprint(experiment, products).shapes, weights, "The model to start from")
+      origin = checksum(weights)
+    described = Manifest.of(experiment, preset, 0, origin, environment={})
     moved = described.experiment | {"data": self.add_data(experiment.data)}
     return dataclasses.replace(described, experiment=moved)
 

@@ -34,8 +34,7 @@ from jaxsym.studies.pointers.reading import parse_instances, read_instances
 from jaxsym.studies.pointers.task import Size, Task
 from jaxsym.studies.pointers.tour_solvers import BASELINES
 from jaxsym.studies.pointers.tours import Tours
-from jaxsym.training import devices
-from jaxsym.training.chunks import in_chunks
+from jaxsym.training.chunks import chunk_program, in_chunks
 from jaxsym.training.config import Config, Count
 from jaxsym.training.experiment import Evaluation, EvaluationRequest, Experiment, Solution
 from jaxsym.training.records import Row
@@ -212,7 +211,7 @@ class Pointing(Experiment):
       groups[bucket(len(points), smallest=8)].append(at)
     for width, members in groups.items():
       answers = in_chunks(
-        _program(self.replace(seed=0)),
+        chunk_program(type(self).point, self.training.precision, self.replace(seed=0)),
         model,
         [sets[at] for at in members],
         functools.partial(stack, width=width),
@@ -268,11 +267,6 @@ class Pointing(Experiment):
         axes.scatter(*points.T, s=min(12, 600 / len(points) + 1), color="black", zorder=3)
         title = f"length {solution.details['length']:g}" if "length" in solution.details else ""
         axes.set(aspect="equal", title=title if solution.answer else "unsolved")
-
-
-@functools.cache
-def _program(experiment: Pointing) -> Any:
-  return devices.compiled(devices.on_each(experiment.point), experiment.training.precision)
 
 
 def _generated(stream: str, seed: int, size: int, count: int) -> list[Instance]:

@@ -16,6 +16,7 @@ from jaxsym.studies.pointers.instances import Batch
 from jaxsym.studies.pointers.recurrent import Lstms, SequenceNetwork
 from jaxsym.studies.pointers.task import Written
 from jaxsym.training import devices
+from jaxsym.training.draws import step_randoms
 from jaxsym.training.experiment import Loss
 
 # The values that attention works on in one step, if they are to stay in the cache.
@@ -44,7 +45,7 @@ class SequencePointing(Pointing):
 
   def feed(self, data: Batch, model: Any, carry: PyTree, steps: range) -> PyTree:
     fed = super().feed(data, model, carry, steps)
-    randoms = (np.random.default_rng([self.seed, step, 1]) for step in steps)
+    randoms = step_randoms(self.seed, steps, stream=1)
     batches = [
       self._disguised(Batch(*one), random) for *one, random in zip(*fed, randoms, strict=True)
     ]

@@ -21,6 +21,7 @@ from jaxsym.studies.simplification.moves import forget_moves
 from jaxsym.studies.simplification.problems import Problems
 from jaxsym.studies.simplification.templates import template
 from jaxsym.training.config import Count
+from jaxsym.training.draws import fixed_sample
 from jaxsym.training.experiment import Evaluation, EvaluationRequest, Experiment, Solution
 from jaxsym.training.records import Row
 
@@ -51,7 +52,7 @@ class Simplification(Experiment):
     return problems.load_problems(self.data, self.data and file_digest(self.data), self.largest)
 
   def validate(self, model: Any) -> dict[str, float]:
-    inputs = problems.sample(self.load_data().validation, self.validation_count)
+    inputs = fixed_sample(self.load_data().validation, self.validation_count)
     return {"score": problems.scores(inputs, self.simplified(model, inputs))["nodes_removed"]}
 
   def probe_names(self) -> tuple[str, ...]:
@@ -67,7 +68,7 @@ class Simplification(Experiment):
     recorded = dict(tests.examples)
     if "recorded" in probes and not all(recorded.values()):
       raise UserError(f"{path} has no column of outputs.")
-    inputs = problems.sample([*recorded], request.count or self.test_count)
+    inputs = fixed_sample([*recorded], request.count or self.test_count)
     label: Row = {"data": path} if path else {"split": "halide"}
     rows = []
     for size, band in _bands(inputs, request.sizes):

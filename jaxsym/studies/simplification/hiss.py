@@ -30,6 +30,7 @@ from jaxsym.studies.simplification.proposer import (
   as_sequences,
 )
 from jaxsym.training.config import Count, Fraction, NonNegative
+from jaxsym.training.draws import fixed_sample
 from jaxsym.training.experiment import Evaluation, EvaluationRequest, Loss
 
 # Each tree, with its shortest proved form or else None.
@@ -239,7 +240,7 @@ class Hiss(Simplification):
     """Also lists the rules that the model finds in the test expressions."""
     cache: Cache = {}
     inputs = [each.input for each in problems.read_tests(request.data or self.data).examples]
-    self.simplified(model, problems.sample(inputs, request.count or self.test_count), cache)
+    self.simplified(model, fixed_sample(inputs, request.count or self.test_count), cache)
     found = sorted(((old, new) for old, new in cache.items() if new), key=lambda rule: len(rule[0]))
     wildcards = {
       name: variable(f"?{chr(ord('a') + at)}") for at, name in enumerate(templates.NAMES)

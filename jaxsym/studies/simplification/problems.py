@@ -106,11 +106,6 @@ def subterms(wholes: Iterable[Expr], largest: int) -> list[Expr]:
   return [*map(Expr, found)]
 
 
-def sample(items: Sequence[Expr], count: int | None) -> list[Expr]:
-  """Returns a fixed random sample."""
-  return [items[at] for at in np.random.default_rng(0).permutation(len(items))[:count]]
-
-
 def characters(expression: Expr) -> int:
   """Counts as Chen and Tian print: every infix operation in brackets, and spaces round most."""
   return sum(map(_characters, expression.nodes))

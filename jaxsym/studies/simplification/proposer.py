@@ -1,8 +1,7 @@
 """The networks of HISS (Shi et al. 2020): a tree encoder and decoder, and a subtree selector."""
 
-import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -18,7 +17,7 @@ from jaxsym.nn.cells import linear
 from jaxsym.nn.decoding import decode, slots_for
 from jaxsym.nn.tree_seq2seq import TreeEncoderDecoder
 from jaxsym.studies.simplification import symbols, templates
-from jaxsym.training import devices
+from jaxsym.training.chunks import chunk_program, in_chunks
 from jaxsym.training.config import Config, Count
 from jaxsym.training.devices import Precision
 
@@ -35,6 +34,13 @@ class Sizes(Config):
   embedding_width: Count = 32
   selector_width: Count = 32
   longest: Count = 11
+
+
+class _Batch(NamedTuple):
+  """The first of a device's seeds decides all its samples."""
+
+  tokens: Any
+  seeds: Any
 
 
 class Proposer(nnx.Module):
@@ -74,9 +80,7 @@ class Proposer(nnx.Module):
 
   def outputs(self, trees: Sequence[Expr], count: int, seed: int | None = None) -> list[list[Expr]]:
     """Returns each tree's distinct outputs: a beam of `count`, or with a seed that many samples."""
-    found = (
-      self._run(_decode, (count, seed is not None), trees, seed or 0).tolist() if trees else []
-    )
+    found = self._run(_decode, (count, seed is not None), trees, seed or 0).tolist()
     results = []
     for tree, rows in zip(trees, found, strict=True):
       nodes = {number: node for node, number in symbols.numbering(tree).items()}
@@ -91,35 +95,31 @@ class Proposer(nnx.Module):
     trees: Sequence[Expr],
     seed: int = 0,
   ) -> np.ndarray:
-    graph, weights = nnx.split(self)
-    program, parts = _program(function, settings, graph, self.precision), []
-    weights = devices.replicate(weights)
-    for first in range(0, len(trees), _ROWS):
-      chunk = trees[first : first + _ROWS]
-      tokens = symbols.encode(chunk, _ROWS, bucket(max(WIDTH, 1 + max(map(len, chunk)))))
-      parts.append(
-        program(weights, tokens, np.int32(len(chunk)), np.uint32((seed + first) % 2**32))
-      )
-    return np.concatenate(parts)[: len(trees)]
+    def stack(rows: Sequence[int]) -> _Batch:
+      # The copies that fill a short chunk are left blank, which costs a Tree-LSTM nothing.
+      chunk = [trees[row] for row in dict.fromkeys(rows)]
+      tokens = symbols.encode(chunk, len(rows), bucket(max(WIDTH, 1 + max(map(len, chunk)))))
+      return _Batch(tokens, np.add(rows, seed).astype(np.uint32))
+
+    program = chunk_program(function, self.precision, *settings)
+    return np.array(in_chunks(program, self, range(len(trees)), stack, (_ROWS,)))
 
 
 def as_sequences(tokens: Int[Array, "batch node"]) -> Sequences:
   return Sequences(tokens, (tokens != END).sum(axis=-1) + 1)
 
 
-def _encode(model: Proposer, tokens: Array, *_: Array) -> Array:
-  return model.encoding(tokens)
+def _encode(model: Proposer, batch: _Batch, count: Array) -> Array:
+  return model.encoding(batch.tokens)
 
 
-def _score(model: Proposer, tokens: Array, *_: Array) -> Array:
-  return jax.nn.sigmoid(model.promise(model.encoding(tokens)))
+def _score(model: Proposer, batch: _Batch, count: Array) -> Array:
+  return jax.nn.sigmoid(model.promise(_encode(model, batch, count)))
 
 
-def _decode(
-  width: int, samples: bool, model: Proposer, tokens: Array, count: Array, seed: Array
-) -> Array:
+def _decode(width: int, samples: bool, model: Proposer, batch: _Batch, count: Array) -> Array:
   """An output may name only the variables and numbers that its input has."""
-  ids = jnp.arange(len(symbols.ARITIES))
+  tokens, ids = batch.tokens, jnp.arange(len(symbols.ARITIES))
   usable = (ids < symbols.FIRST_VARIABLE)[None] | (tokens[..., None] == ids[None, None]).any(axis=1)
   context, state = model.network.encode(as_sequences(tokens))
 
@@ -133,17 +133,8 @@ def _decode(
     state,
     max_length=model.longest + 1,
     width=width,
-    key=jax.random.key(seed) if samples else None,
+    key=jax.random.key(batch.seeds[0]) if samples else None,
     count=count,
     slots=slots_for(width // 4 or 1),
   )
   return jnp.where(found.ended[..., None], found.tokens, END)
-
-
-@functools.cache
-def _program(
-  function: Callable[..., Array], settings: tuple[Any, ...], graph: Any, precision: Precision
-) -> Any:
-  return devices.compiled(
-    lambda weights, *rest: function(*settings, nnx.merge(graph, weights), *rest), precision
-  )

@@ -123,6 +123,7 @@ def roll_out(
   for _ in range(limits.rewrites):
     offers = {at: _offer(tree, seen[at], limits) for at, tree in running.items()}
     waiting = sorted((at for at in running if offers[at]), key=lambda at: len(running[at]))
+    # `in_chunks` would take half as long again: it waits for each chunk, and parts its rows.
     chunks = []
     for first in range(0, len(waiting), _ROWS):
       members = waiting[first : first + _ROWS]

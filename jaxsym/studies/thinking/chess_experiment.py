@@ -20,6 +20,7 @@ from jaxsym.studies.thinking.grids import Examples
 from jaxsym.studies.thinking.inference import Inference
 from jaxsym.studies.thinking.network import Thinker
 from jaxsym.studies.thinking.problem_sets import Batch, ProblemSet, batch_size
+from jaxsym.training.draws import drawn_rows
 from jaxsym.training.experiment import EvaluationRequest
 
 _BAND = 200
@@ -39,7 +40,7 @@ class ChessThinking(Thinking):
     return self._split("training").records
 
   def feed(self, data: Any, model: Thinker, carry: PyTree, steps: range) -> PyTree:
-    puzzles = data[self.drawn_rows(len(data), steps)]
+    puzzles = data[drawn_rows(len(data), self.training.batch_size, self.seed, steps)]
     if self.task.mirrored:
       # Rows are drawn at random, so every other one is a random half.
       half = puzzles[:, ::2]

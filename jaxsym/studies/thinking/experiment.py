@@ -8,7 +8,7 @@ from typing import Any, Literal
 import jax
 import numpy as np
 from flax import nnx
-from jaxtyping import Int, PRNGKeyArray, PyTree
+from jaxtyping import PRNGKeyArray, PyTree
 
 from jaxsym.files.errors import UserError
 from jaxsym.files.text import Line
@@ -24,6 +24,7 @@ from jaxsym.studies.thinking.problem_sets import ProblemSet
 from jaxsym.studies.thinking.results import Extrapolation
 from jaxsym.studies.thinking.task import Task
 from jaxsym.training.config import Config, Count
+from jaxsym.training.draws import drawn_rows
 from jaxsym.training.experiment import EvaluationRequest, Experiment, Loss, Solution, stream_key
 
 
@@ -106,12 +107,8 @@ class Thinking(Experiment):
   def feed(self, data: Examples | None, model: Thinker, carry: PyTree, steps: range) -> PyTree:
     if data is None:
       return None
-    rows = self.drawn_rows(len(data.targets), steps)
+    rows = drawn_rows(len(data.targets), self.training.batch_size, self.seed, steps)
     return jax.tree.map(lambda leaf: leaf[rows], data)
-
-  def drawn_rows(self, count: int, steps: range) -> Int[np.ndarray, "step batch"]:
-    generators = (np.random.default_rng([self.seed, step]) for step in steps)
-    return np.stack([each.integers(count, size=self.training.batch_size) for each in generators])
 
   def initial_carry(self, model: Thinker, fed: Examples | None, key: PRNGKeyArray) -> PyTree:
     return self.loss.initial_carry(model, self._fresh(fed, key))

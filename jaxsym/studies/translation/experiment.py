@@ -28,8 +28,10 @@ from jaxsym.studies.translation.pictures import draw_alignments
 from jaxsym.studies.translation.task import Corpus, Pairs, Task, read_corpus
 from jaxsym.studies.translation.translator import Translator
 from jaxsym.training.config import Count
+from jaxsym.training.draws import fixed_sample
 from jaxsym.training.experiment import Evaluation, EvaluationRequest, Experiment, Loss, Solution
 from jaxsym.training.products import Products
+from jaxsym.training.records import Row
 
 _log = logging.getLogger(__name__)
 
@@ -54,6 +56,7 @@ class Translation(Experiment):
   study = "translation"
   tests_on_its_data = True
   max_iterations = 0
+  product_names: ClassVar[tuple[str, ...]] = ("sources", "targets", "max_length")
   tester: ClassVar[type[Test]] = Test
 
   task: Task = Pairs()
@@ -113,7 +116,7 @@ class Translation(Experiment):
 
   def validate(self, model: Translator) -> dict[str, float]:
     corpus = self.load_data()
-    pairs = _spread(corpus.validation or corpus.train, self.validation_count)
+    pairs = _distinct_sample(corpus.validation or corpus.train, self.validation_count)
     return {"score": self._test(model, pairs).accuracy()}
 
   def probe_names(self) -> tuple[str, ...]:
@@ -138,8 +141,8 @@ class Translation(Experiment):
       rows, fractions=FRACTIONS, files={"mistakes.jsonl": json_lines(mistakes)} if mistakes else {}
     )
 
-  def _test_sets(self, request: EvaluationRequest) -> list[tuple[dict[str, Any], list[Pair]]]:
-    sets: list[tuple[dict[str, Any], list[Pair]]]
+  def _test_sets(self, request: EvaluationRequest) -> list[tuple[Row, list[Pair]]]:
+    sets: list[tuple[Row, list[Pair]]]
     if request.data is not None:
       sets = [({"data": request.data}, self.task.read(Path(request.data), "test"))]
     else:
@@ -147,7 +150,7 @@ class Translation(Experiment):
       tests = corpus.tests
       if not tests:
         _log.info("No pairs are held out, so these are training pairs. Test with eval --data.")
-        tests = {"training": _spread(corpus.train, 4 * self.validation_count)}
+        tests = {"training": _distinct_sample(corpus.train, 4 * self.validation_count)}
       for name in set(request.splits or ()) - {*tests}:
         raise UserError(f"This model's tests are {', '.join(tests)}; it has none named '{name}'.")
       sets = [({"split": name}, tests[name]) for name in request.splits or tests]
@@ -161,7 +164,7 @@ class Translation(Experiment):
       for size in set(request.sizes) - {label["size"] for label, _ in sets}:
         raise UserError(f"No test pair has an output of {size} tokens.")
     # Generated pairs come in order of their words, so the first few would all be alike.
-    fewer = _spread if request.data is None else lambda pairs, count: pairs[:count]
+    fewer = _distinct_sample if request.data is None else lambda pairs, count: pairs[:count]
     return [
       (label, fewer(pairs, request.count) if request.count else pairs) for label, pairs in sets
     ]
@@ -212,7 +215,5 @@ def _corpus(task: Task, path: str | None, digest: str | None) -> Corpus:
   return task.load() if path is None else read_corpus(task, Path(path))
 
 
-def _spread(pairs: Sequence[Pair], count: int) -> list[Pair]:
-  """Returns a fixed random sample of the distinct pairs."""
-  distinct = list(dict.fromkeys(pairs))
-  return [distinct[at] for at in np.random.default_rng(0).permutation(len(distinct))[:count]]
+def _distinct_sample(pairs: Sequence[Pair], count: int) -> list[Pair]:
+  return fixed_sample([*dict.fromkeys(pairs)], count)

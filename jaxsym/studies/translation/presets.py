@@ -8,8 +8,9 @@ from jaxsym.studies.translation.networks import Recurrent, Roles, Transformer
 from jaxsym.studies.translation.rewriting.aim import Aim
 from jaxsym.studies.translation.rewriting.calculus import Equations, Integration
 from jaxsym.studies.translation.rewriting.equations import Ode1
-from jaxsym.studies.translation.rewriting.experiment import Rewriting, Trees
+from jaxsym.studies.translation.rewriting.experiment import Rewriting
 from jaxsym.studies.translation.rewriting.integrals import Bwd
+from jaxsym.studies.translation.rewriting.networks import Trees
 from jaxsym.studies.translation.rewriting.polynomial_task import Polynomials
 from jaxsym.studies.translation.rewriting.task import Expressions
 from jaxsym.studies.translation.scan import Scan

@@ -1,7 +1,6 @@
 """A network with its vocabularies, and running it on lists of token sequences."""
 
 import dataclasses
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -14,8 +13,7 @@ from jaxsym.encoding.sequences import Sequences, Vocabulary
 from jaxsym.files.pairs import MAX_TOKENS, Pair, Tokens
 from jaxsym.nn.decoding import decode, slots_for
 from jaxsym.nn.seq2seq import EncoderDecoder
-from jaxsym.training import devices
-from jaxsym.training.chunks import in_chunks
+from jaxsym.training.chunks import chunk_program, in_chunks
 from jaxsym.training.devices import Precision
 
 _CHUNKS = (8, 256)
@@ -82,7 +80,7 @@ class Translator(nnx.Module):
     """Returns the best `keep` outputs of each source's beam, the best first."""
     limit = max([self.max_length, *(lengths or ())]) + 1
     found = self._run(
-      _program(_decode, self.precision, beam, keep, limit), sources, lengths=lengths
+      chunk_program(_decode, self.precision, beam, keep, limit), sources, lengths=lengths
     )
     return [
       [
@@ -94,18 +92,18 @@ class Translator(nnx.Module):
 
   def score(self, pairs: Sequence[Pair]) -> Float[np.ndarray, " pair"]:
     """Returns the network's log-probability of each target."""
-    return np.array(self._run(_program(_score, self.precision), *zip(*pairs, strict=True)))
+    return np.array(self._run(chunk_program(_score, self.precision), *zip(*pairs, strict=True)))
 
   def alignments(self, pairs: Sequence[Pair]) -> list[Float[np.ndarray, "target source"] | None]:
     """Returns the attention behind each target token and the end, if the network attends."""
-    found = self._run(_program(_attend, self.precision), *zip(*pairs, strict=True))
+    found = self._run(chunk_program(_attend, self.precision), *zip(*pairs, strict=True))
     return [
       None if weights is None else weights[: len(pair.target) + 1, : len(pair.source) + 1]
       for pair, weights in zip(pairs, found, strict=True)
     ]
 
   def summarise(self, sources: Sequence[Tokens]) -> Float[np.ndarray, "source width"]:
-    return np.array(self._run(_program(_summarise, self.precision), sources))
+    return np.array(self._run(chunk_program(_summarise, self.precision), sources))
 
   def _run(
     self,
@@ -130,11 +128,6 @@ class Translator(nnx.Module):
 
 def _padded(vocabulary: Vocabulary, sequences: Sequence[Tokens]) -> Sequences:
   return vocabulary.encode(sequences, bucket(max(map(len, sequences)) + 1))
-
-
-@functools.cache
-def _program(function: Callable[..., PyTree], precision: Precision, *settings: int) -> Any:
-  return devices.compiled(devices.on_each(functools.partial(function, *settings)), precision)
 
 
 def _decode(

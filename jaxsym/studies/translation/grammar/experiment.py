@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
-import numpy as np
 from flax import nnx
 from jaxtyping import PRNGKeyArray, PyTree
 
@@ -20,6 +19,7 @@ from jaxsym.studies.translation.grammar.scorer import Forest, forests_of
 from jaxsym.studies.translation.grammar.translator import GrammarTranslator, show_rule
 from jaxsym.studies.translation.task import Corpus
 from jaxsym.training.config import Count, Positive
+from jaxsym.training.draws import drawn_rows, fixed_sample
 from jaxsym.training.experiment import Evaluation, EvaluationRequest, Loss, Solution
 from jaxsym.training.products import Products
 
@@ -44,6 +44,8 @@ class GrammarTranslation(Translation):
     studied: The most training pairs that the rules and the scorer learn from.
     scorer_rate: What multiplies the scorer's learning rate.
   """
+
+  product_names = (*Translation.product_names, "rules")
 
   studied: Count = 2000
   scorer_rate: Positive = 10
@@ -73,8 +75,7 @@ class GrammarTranslation(Translation):
 
   def feed(self, data: Any, model: Any, carry: PyTree, steps: range) -> PyTree:
     count = len(data.forests[0].height) if data.forests else 1
-    randoms = (np.random.default_rng([self.seed, step, 1]) for step in steps)
-    rows = np.array([random.integers(count, size=self.training.batch_size) for random in randoms])
+    rows = drawn_rows(count, self.training.batch_size, self.seed, steps, stream=1)
     forests = jax.tree.map(lambda leaf: leaf[rows], data.forests)
     return _Lessons(super().feed(data.pairs, model, carry, steps), forests)
 
@@ -107,7 +108,7 @@ class GrammarTranslation(Translation):
   def _sample(self, pairs: Sequence[Pair], sources: Vocabulary, targets: Vocabulary) -> list[Rule]:
     """Returns distinct pairs, shortest first. Those that show new words and phrases come first."""
     fitting = [pair for pair in dict.fromkeys(pairs) if len(pair.source) <= _LONGEST_STUDIED]
-    shuffled = [fitting[at] for at in np.random.default_rng(0).permutation(len(fitting))]
+    shuffled = fixed_sample(fitting)
     ordered = sorted(shuffled, key=lambda pair: len(pair.source))
     chosen: dict[Pair, None] = {}
     for size in (1, 2, 3):

@@ -13,46 +13,20 @@ from jaxsym.expr.reading import rows_of
 from jaxsym.files.errors import UserError
 from jaxsym.files.pairs import Prompt
 from jaxsym.files.text import Line
-from jaxsym.nn.seq2seq import EncoderDecoder
-from jaxsym.nn.tree_seq2seq import TreeEncoderDecoder
 from jaxsym.studies.translation.evaluation import Test
 from jaxsym.studies.translation.experiment import Translation
-from jaxsym.studies.translation.networks import DropoutRate, Network
+from jaxsym.studies.translation.networks import Network
 from jaxsym.studies.translation.rewriting import solving
+from jaxsym.studies.translation.rewriting.networks import Trees
 from jaxsym.studies.translation.rewriting.scoring import ExpressionTest
 from jaxsym.studies.translation.rewriting.solving import Problem
-from jaxsym.studies.translation.rewriting.spelling import NUMBER_TOKENS, arity_of
+from jaxsym.studies.translation.rewriting.spelling import NUMBER_TOKENS
 from jaxsym.studies.translation.rewriting.task import Expressions
 from jaxsym.studies.translation.task import Corpus
 from jaxsym.studies.translation.translator import Translator
-from jaxsym.training.config import Count, Natural
+from jaxsym.training.config import Count
 from jaxsym.training.experiment import Evaluation, EvaluationRequest, Solution
 from jaxsym.training.products import Products
-
-
-class Trees(Network):
-  """An attention LSTM that may read trees, write them and point; see `TreeEncoderDecoder`."""
-
-  width: Count = 128
-  embedding_width: Count = 32
-  tree_width: Natural = 128
-  encoder_layers: Natural = 1
-  decoder_layers: Count = 1
-  depth: Count | None = None
-  pointer: bool = True
-  dropout: DropoutRate = 0.0
-
-  def check(self) -> None:
-    if not (self.tree_width or self.encoder_layers):
-      raise UserError("The encoder needs a tree_width or some encoder_layers.")
-
-  def build(self, sources: int, targets: int, rngs: nnx.Rngs) -> EncoderDecoder:
-    raise UserError("A Trees network takes expressions. Start from the preset `rewriting`.")
-
-  def for_tokens(self, sources: Vocabulary, targets: Vocabulary, rngs: nnx.Rngs) -> EncoderDecoder:
-    if sources != targets:
-      return super().for_tokens(sources, targets, rngs)
-    return TreeEncoderDecoder([0, *map(arity_of, sources.tokens)], **self._settings(), rngs=rngs)
 
 
 class Rewriting(Translation):
