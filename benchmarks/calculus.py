@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 import sympy
-from absl import app, flags
+from absl import flags
 
 import jaxsym
+from benchmarks.harness import print_tables
 from jaxsym import expr
 from jaxsym.expr.workers import timed_calls
-from jaxsym.files.tables import text_table
 from jaxsym.studies.translation.rewriting.integrals import Bwd
 
 FLAGS = flags.FLAGS
@@ -77,13 +77,6 @@ def solving() -> Iterator[dict[str, Any]]:
 WORK = {"generating": generating, "solving": solving}
 
 
-def main(_: Sequence[str]) -> None:
-  for work in FLAGS.work:
-    print(text_table([*WORK[work]()]), end="\n\n", flush=True)
-
-
 if __name__ == "__main__":
-  flags.DEFINE_list("work", list(WORK), "What to time.")
   flags.DEFINE_integer("count", 200, "How many problems SymPy is given.")
-  flags.register_validator("work", lambda work: {*work} <= {*WORK}, "Unknown work.")
-  app.run(main)
+  print_tables(WORK)

@@ -7,20 +7,18 @@ import collections
 import contextlib
 import functools
 import itertools
-import os
 import re
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from absl import app, flags
+from absl import flags
 
-from benchmarks.harness import Job, race, speed_ups
+from benchmarks.harness import Job, print_tables, race, speed_ups
 from jaxsym import expr
 from jaxsym.expr.data_sets import DATA_SETS, HALIDE_OUTPUTS
 from jaxsym.expr.reading import notation_of, parse_preferring, read_rows
-from jaxsym.files.tables import text_table
 
 FLAGS = flags.FLAGS
 
@@ -196,15 +194,7 @@ def halide() -> Iterator[Row]:
 WORK = {"trees": trees, "evaluator": evaluator, "sampler": sampler, "halide": halide}
 
 
-def main(_: Sequence[str]) -> None:
-  os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # The arms share one device.
-  for work in FLAGS.work:
-    print(text_table([*WORK[work]()]), end="\n\n", flush=True)
-
-
 if __name__ == "__main__":
-  flags.DEFINE_list("work", list(WORK), "What to time.")
   flags.DEFINE_list("widths", ["32", "128", "512"], "Those of the Tree-LSTM.")
   flags.DEFINE_integer("rounds", 5, "Timed runs per arm; the median is reported.")
-  flags.register_validator("work", lambda work: {*work} <= {*WORK}, "Unknown work.")
-  app.run(main)
+  print_tables(WORK)

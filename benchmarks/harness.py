@@ -4,12 +4,17 @@ import concurrent.futures
 import contextlib
 import dataclasses
 import multiprocessing
+import os
 import resource
 import statistics
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
+
+from absl import app, flags
+
+from jaxsym.files.tables import text_table
 
 # The last arm's threads go on spinning for a while, and would take a core from the next.
 _SETTLING_SECONDS = 0.5
@@ -68,6 +73,19 @@ def speed_ups(work: str, results: Mapping[str, Measurement]) -> Iterator[dict[st
       "range": f"{min(result.seconds):.3g}-{max(result.seconds):.3g}",
       "jaxsym's speed-up": f"{result.median / results['jaxsym'].median:.2f}x",
     }
+
+
+def print_tables(work: Mapping[str, Callable[[], Iterable[Mapping[str, Any]]]]) -> None:
+  """A script's entry point: prints the rows of each kind of work that `--work` names."""
+  chosen = flags.DEFINE_list("work", list(work), "What to measure.")
+  flags.register_validator(chosen, lambda names: {*names} <= {*work}, "Unknown work.")
+  os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # The arms share one device.
+
+  def main(_: Sequence[str]) -> None:
+    for name in chosen.value:
+      print(text_table([*work[name]()]), end="\n\n", flush=True)
+
+  app.run(main)
 
 
 def elsewhere(function: Callable[..., Any], *arguments: Any) -> Any:

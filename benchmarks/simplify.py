@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 import sympy
-from absl import app, flags
+from absl import flags
 
 import jaxsym
+from benchmarks.harness import print_tables
 from jaxsym import expr
 from jaxsym.expr.data_sets import WIKIPEDIA
 from jaxsym.expr.exact import Inconclusive
@@ -22,7 +23,6 @@ from jaxsym.expr.identities import identities
 from jaxsym.expr.sampling import spelt_out
 from jaxsym.expr.scrambling import scramble
 from jaxsym.expr.workers import timed_calls
-from jaxsym.files.tables import text_table
 from jaxsym.studies.simplification import problems
 from jaxsym.studies.simplification.moves import forget_moves
 
@@ -144,15 +144,8 @@ def random_inputs() -> Iterator[Row]:
 WORK = {"halide": halide, "reals": reals, "random": random_inputs}
 
 
-def main(_: Sequence[str]) -> None:
-  for work in FLAGS.work:
-    print(text_table([*WORK[work]()]), end="\n\n", flush=True)
-
-
 if __name__ == "__main__":
-  flags.DEFINE_list("work", list(WORK), "What to measure.")
   flags.DEFINE_integer("formulas", 1000, "How many to scramble.")
   flags.DEFINE_integer("random", 20_000, "Random expressions in each language.")
   flags.DEFINE_integer("seed", 0, "Decides both.")
-  flags.register_validator("work", lambda work: {*work} <= {*WORK}, "Unknown work.")
-  app.run(main)
+  print_tables(WORK)

@@ -66,7 +66,7 @@ class Test:
       _log.warning(
         "Some inputs are unscorable. First, %s.", self._model.fault(self._pairs[at].source)
       )
-    row = _row(self._right) | {
+    row = accuracy_row(self._right) | {
       "unscorable": int((~self._readable).sum()),
       "cut_off": sum(not output.complete for output in self._outputs),
     }
@@ -98,7 +98,7 @@ class Test:
     """The network is told each output's true length."""
     targets = [pair.target for pair in self._pairs]
     right = self._matches(self._model.translate(self._known, self._beam, [*map(len, targets)]))
-    yield _row(right)
+    yield accuracy_row(right)
     yield from _by_size(right, targets)
 
   def search_errors(self) -> Iterator[Row]:
@@ -112,11 +112,13 @@ class Test:
     ]
     scores = self._model.score([pair for pair, _ in rivals]) if rivals else ()
     missed = sum(score > found for score, (_, found) in zip(scores, rivals, strict=True))
-    yield _row(self._right) | {"search_errors": int(missed) / len(wrong) if len(wrong) else None}
+    yield accuracy_row(self._right) | {
+      "search_errors": int(missed) / len(wrong) if len(wrong) else None
+    }
 
   def constructions(self) -> Iterator[Row]:
     for name, users in self._task.constructions([pair.source for pair in self._pairs]).items():
-      yield {"split": name, **_row(self._right[users])}
+      yield {"split": name, **accuracy_row(self._right[users])}
 
   def neighbours(self) -> Iterator[Row]:
     """The training sources whose encoder states lie nearest to those of a few landmarks."""
@@ -132,7 +134,7 @@ class Test:
       nearest = [i for i in np.argsort(-cosines) if sources[i] != pair.source][:_NEIGHBOURS]
       yield {
         "split": " ".join(pair.source),
-        **_row(right[at : at + 1]),
+        **accuracy_row(right[at : at + 1]),
         "cosine": float(cosines[nearest[0]]) if nearest else None,
         "nearest": "; ".join(f"{' '.join(sources[i])} {cosines[i]:.2f}" for i in nearest),
       }
@@ -142,7 +144,7 @@ class Test:
     return self._readable & [said.complete and said.tokens == pair.target for said, pair in both]
 
 
-def _row(right: np.ndarray) -> Row:
+def accuracy_row(right: np.ndarray) -> Row:
   return {"count": len(right), "accuracy": float(right.mean())}
 
 
@@ -151,4 +153,4 @@ def _by_size(right: np.ndarray, sequences: Sequence[Tokens]) -> Iterator[Row]:
   for at, sequence in enumerate(sequences):
     groups[len(sequence)].append(at)
   for size in sorted(groups):
-    yield {"size": size, **_row(right[groups[size]])}
+    yield {"size": size, **accuracy_row(right[groups[size]])}

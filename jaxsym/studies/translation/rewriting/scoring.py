@@ -10,7 +10,7 @@ from jaxsym.expr.examples import pattern
 from jaxsym.expr.tree import Node
 from jaxsym.files.pairs import Pair, Tokens
 from jaxsym.files.progress import passing_bar
-from jaxsym.studies.translation.evaluation import Test
+from jaxsym.studies.translation.evaluation import Test, accuracy_row
 from jaxsym.studies.translation.rewriting.spelling import arity_of
 from jaxsym.studies.translation.rewriting.task import Expressions
 from jaxsym.studies.translation.translator import Output, Translator
@@ -108,8 +108,7 @@ class ExpressionTest(Test):
       )
       for label, chosen in ("seen", known), ("new", ~known):
         if chosen.any():
-          right = self._right[chosen]
-          yield {"items": f"{label}, {name}", "count": len(right), "accuracy": float(right.mean())}
+          yield {"items": f"{label}, {name}", **accuracy_row(self._right[chosen])}
 
   def _is_valid(self, at: int, output: Output) -> bool:
     task = self._expressions
