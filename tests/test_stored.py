@@ -31,7 +31,7 @@ def test_a_stored_sweep_goes_on(sweep):
   assert [status.state for status in jaxsym.run_sweep(sweep)] == ["finished"] * 2
 
 
-@pytest.mark.parametrize("stored", sorted((Path(__file__).parent / "stored_data").iterdir()))
+@pytest.mark.parametrize("stored", sorted(Path(__file__).parent.glob("stored_data/*/")))
 def test_a_stored_data_set_is_written_again_from_its_shards(stored, tmp_path):
   folder = shutil.copytree(stored, tmp_path / "data")
   (folder / "train.tsv").unlink()

@@ -107,7 +107,11 @@ def test_a_full_disk_gives_one_message_and_the_run_resumes(start, train_line, un
   assert final_state(tmp_path) == final_state(unbroken)
 
 
-def test_a_checkpoint_that_does_not_fit_gives_one_message(spawn, line_plugin, tmp_path):
+def test_a_checkpoint_that_does_not_fit_gives_one_message(
+  spawn, line_plugin, tmp_path, tmp_path_factory, monkeypatch
+):
+  # The limit can tear an entry of the compilation cache, after which other tests could add none.
+  monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
   flags = ["--preset=line", f"--plugin={line_plugin}", f"--workdir={tmp_path}", "--set=pause=0.1"]
   process = spawn("train", *flags, "--set=training.batch_size=20000")
   wait_for(process, tmp_path, "metrics.jsonl")
