@@ -12,6 +12,8 @@ from jaxsym.files.errors import Diverged, Interrupted, UserError
 
 if TYPE_CHECKING:
   from jaxsym.api.commands import Trained, evaluate, import_checkpoint, solve, train
+  from jaxsym.api.estimator import SymbolicRegressor
+  from jaxsym.api.fitting import Fit, fit, load_fit
   from jaxsym.api.model import Model, load
   from jaxsym.api.reports.report import Report, report
   from jaxsym.api.simplifying import Simplified, embed, simplify, simplify_many
@@ -22,6 +24,8 @@ if TYPE_CHECKING:
 
 _ON_FIRST_USE = {
   "jaxsym.api.commands": ("Trained", "evaluate", "import_checkpoint", "solve", "train"),
+  "jaxsym.api.estimator": ("SymbolicRegressor",),
+  "jaxsym.api.fitting": ("Fit", "fit", "load_fit"),
   "jaxsym.api.model": ("Model", "load"),
   "jaxsym.api.reports.report": ("Report", "report"),
   "jaxsym.api.simplifying": ("Simplified", "embed", "simplify", "simplify_many"),
@@ -32,10 +36,11 @@ _ON_FIRST_USE = {
 }
 
 __all__ = [
-  "Diverged", "Interrupted", "Model", "Report", "Simplified", "Trained", "UserError", "audit_data",
-  "connect", "create_evaluation_sweep", "create_sweep", "embed", "evaluate", "experiment",
-  "fetch_data", "generate_data", "import_checkpoint", "list_presets", "load", "preset", "report",
-  "run_sweep", "simplify", "simplify_many", "solve", "sweep_size", "sweep_status", "train",
+  "Diverged", "Fit", "Interrupted", "Model", "Report", "Simplified", "SymbolicRegressor", "Trained",
+  "UserError", "audit_data", "connect", "create_evaluation_sweep", "create_sweep", "embed",
+  "evaluate", "experiment", "fetch_data", "fit", "generate_data", "import_checkpoint",
+  "list_presets", "load", "load_fit", "preset", "report", "run_sweep", "simplify", "simplify_many",
+  "solve", "sweep_size", "sweep_status", "train",
 ]  # fmt: skip
 
 

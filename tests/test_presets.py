@@ -14,6 +14,7 @@ from jaxsym.training.run_directory import RunDirectory
 from jaxsym.training.trainee import Job
 from tests.helpers import final_state, losses
 from tests.pointers import contract as pointers
+from tests.regression import contract as regression
 from tests.simplification import contract as simplification
 from tests.thinking import contract as thinking
 from tests.translation import contract as translation
@@ -23,6 +24,7 @@ STUDIES = {
   "translation": translation,
   "pointers": pointers,
   "simplification": simplification,
+  "regression": regression,
 }
 
 # One for each kind of loop, since a pack compiles slowly.
@@ -43,6 +45,7 @@ TWINS = {
   **dict.fromkeys(("integration_paper", "ode_paper"), "scan_transformer"),
   **{"scan_paper": "scan_lstm", "delaunay_paper": "convex_hull_paper"},
   **{"neurewriter_paper": "neurewriter", "hiss_paper": "hiss"},
+  **{"deepsymnet": "deepsymnet_paper"},
 }
 DISTINCT = [info for info in jaxsym.list_presets() if info.name not in TWINS]
 

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from jaxsym.expr import data_sets as expression_data_sets
 from jaxsym.files.downloads import RemoteFile
 from jaxsym.files.errors import UserError, unknown_name
-from jaxsym.studies import Published, pointers, simplification, thinking, translation
+from jaxsym.studies import Published, pointers, regression, simplification, thinking, translation
 
 if TYPE_CHECKING:
   from jaxsym.expr.routes import Route
@@ -30,6 +30,7 @@ _STUDIES: dict[str, ModuleType] = {
   "translation": translation,
   "pointers": pointers,
   "simplification": simplification,
+  "regression": regression,
 }
 _user_presets: dict[str, Callable[[], "Experiment"]] = {}
 

@@ -26,6 +26,7 @@ class Command:
     definers: Each adds some of the command's flags.
     required: Flags that must be given.
     operands: The positional arguments, as in a usage line: `[optional]`, `many...`.
+    takes_expressions: Whether an operand may begin with a minus sign.
   """
 
   summary: str
@@ -33,6 +34,7 @@ class Command:
   definers: Sequence[Callable[[Flags], None]] = ()
   required: Sequence[str] = ()
   operands: Sequence[str] = ()
+  takes_expressions: bool = False
 
   def flags(self) -> Flags:
     values = Flags()

@@ -50,5 +50,6 @@ COMMANDS = {
     _simplify,
     [_define_simplify],
     operands=("[EXPRESSION]",),
+    takes_expressions=True,
   ),
 }

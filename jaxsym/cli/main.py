@@ -8,11 +8,14 @@ from collections.abc import Iterator, Sequence
 
 from absl import flags
 
-from jaxsym.cli import data, expressions, models, sweeps
+from jaxsym.cli import data, expressions, models, sweeps, tables
 from jaxsym.files.errors import Interrupted, UserError, unknown_name
+from jaxsym.files.garbage import collect_seldom
 from jaxsym.files.logs import log_to_stderr
 
-COMMANDS = models.COMMANDS | expressions.COMMANDS | sweeps.COMMANDS | data.COMMANDS
+COMMANDS = (
+  models.COMMANDS | expressions.COMMANDS | tables.COMMANDS | sweeps.COMMANDS | data.COMMANDS
+)
 
 _HELP = ("--help", "-h")
 _GUARD = "\0"
@@ -20,6 +23,7 @@ _GUARD = "\0"
 
 def run() -> None:
   """The console script."""
+  collect_seldom()
   log_to_stderr()
   sys.exit(main(sys.argv[1:]))
 
@@ -64,7 +68,12 @@ def _dispatch(arguments: Sequence[str]) -> None:
     return
 
   try:
-    _, *operands = values([name, *_guarded(arguments[words:], values)])
+    _, *operands = values(
+      [
+        name,
+        *(_guarded(arguments[words:], values) if command.takes_expressions else arguments[words:]),
+      ]
+    )
   except flags.UnrecognizedFlagError as error:
     raise unknown_name("flag", f"--{error.flagname}", [f"--{flag}" for flag in values]) from None
   except flags.Error as error:
@@ -83,5 +92,5 @@ def _guarded(arguments: Sequence[str], values: flags.FlagValues) -> Iterator[str
   for before, argument in itertools.pairwise(["", *arguments]):
     is_value = before.lstrip("-") in values and not values[before.lstrip("-")].boolean
     is_flag = argument.startswith("--") or argument[1:].partition("=")[0] in values
-    negative = "language" in values and argument.startswith("-") and not (is_value or is_flag)
+    negative = argument.startswith("-") and not (is_value or is_flag)
     yield _GUARD + argument if negative else argument

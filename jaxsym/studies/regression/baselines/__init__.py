@@ -1,0 +1,1 @@
+"""The searches that DeepSymNet was compared with, on the same evaluator and fitter."""

@@ -1,0 +1,1 @@
+"""DeepSymNet: a Transformer reads points, and writes the wiring of a layered network."""
