@@ -78,7 +78,7 @@ def rows_of(lines: Iterable[Line], language: Language, ragged: bool = False) -> 
   table = [_cells(line.text, separator) for line in filled]
   if len({*map(len, table[1:])}) > 1:
     table = [*map(_written, table)]  # Stray separators, rather than empty cells.
-  used = {at for cells in table for at, cell in enumerate(cells) if cell.strip()}
+  used = {at for cells in table for at, cell in enumerate(cells) if cell.strip()} or {0}
   rows = [
     [line._replace(text=cell) for at, cell in enumerate(cells) if at in used]
     for line, cells in zip(filled, table, strict=True)

@@ -24,7 +24,7 @@ from jaxsym.files.text import Line, read_lines, skip_title, split_lines
 Bindings = dict[str, Expr]
 
 FOLD = Node("fold", 1)
-_RULE = re.compile(r"(?:\s*([\w -]+):)?(.*?)(<?->)(.*?)(?:\sif\s(.*))?", re.IGNORECASE)
+_RULE = re.compile(r"(?:\s*+([\w -]++):)?(.*?)(<?->)(.*?)(?:\sif\s(.*))?", re.IGNORECASE)
 _COMMENT = re.compile(r"(?:^|\s)#(?!\w).*")
 _CONDITION_SECONDS = 0.2
 

@@ -19,7 +19,7 @@ from jaxsym.files.errors import UserError
 MAX_NODES = 200_000
 MAX_DIGITS = 2000
 
-NUMERAL = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+NUMERAL = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _SIGNED_NUMERAL = re.compile(rf"-?{NUMERAL}")
 
 Value = TypeVar("Value")
@@ -143,7 +143,7 @@ class Expr:
     """Replaces the leaves of these names, all at once."""
     parts = {Node(name): as_operand(new).nodes for name, new in leaves.items()}
     pieces = [parts.get(node) or (node,) for node in self.nodes]
-    _check_size(sum(map(len, pieces)))
+    check_size(sum(map(len, pieces)))
     return Expr(tuple(node for piece in pieces for node in piece))
 
   def fold(self, combine: Callable[[Node, list[Value]], Value]) -> Value:
@@ -188,7 +188,7 @@ def call(name: str, *operands: Operand) -> Expr:
 
 def sized(nodes: Iterable[Node]) -> Expr:
   expression = Expr(tuple(nodes))
-  _check_size(len(expression.nodes))
+  check_size(len(expression.nodes))
   return expression
 
 
@@ -208,6 +208,6 @@ def flattened(nested: Nested) -> Expr:
   return sized(nodes)
 
 
-def _check_size(nodes: int) -> None:
+def check_size(nodes: int) -> None:
   if nodes > MAX_NODES:
     raise UserError(f"An expression has over {MAX_NODES:,} nodes.")

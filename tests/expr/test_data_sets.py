@@ -156,6 +156,7 @@ def test_files_as_people_save_them(tmp_path, text):
     ("1,5*x\n", "decimal mark"),
     ("source,problem\nbook,x\n", "may head the input"),
     ("\n\n", "holds no expressions"),
+    ("3|", "line 1, column 1: an operand is missing"),
   ],
 )
 def test_a_bad_file_is_refused(tmp_path, text, cause):

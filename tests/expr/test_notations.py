@@ -99,8 +99,9 @@ def test_depth_and_length_cost_nothing():
   for refused in deep, "9**9**9**9", "exp(10^9*log(2*x))", "floor(pi^pi^pi^pi^pi)", "(3*x)^(10^8)":
     with pytest.raises(UserError, match="SymPy"):
       expr.to_sympy(refused)
-  with pytest.raises(UserError, match="200,000 nodes"):
-    parse("x" + "+x" * 100_000)
+  assert len(parse("-x" + "+x" * 99_999)) == 200_000
+  with pytest.raises(UserError, match=r"column 200000: .* 200,000 nodes"):
+    parse("x" + "+x" * 150_000, notation="infix")
 
 
 def test_sympy_takes_awkward_names_as_variables_and_keeps_numbers_exact():

@@ -5,7 +5,7 @@ import re
 from jaxsym.expr.language import Language
 from jaxsym.expr.notations import scanning
 from jaxsym.expr.notations.scanning import ATOM, IS_NAME, IS_NUMERAL, IS_WILDCARD, Piece, Tokens
-from jaxsym.expr.tree import NUMERAL, Expr, Nested, Node, flattened
+from jaxsym.expr.tree import NUMERAL, Expr, Nested, Node, check_size, flattened
 from jaxsym.files.errors import UserError
 
 COMPARISON, PRODUCT, UNARY, POWER = 3, 5, 6, 7
@@ -29,7 +29,7 @@ def read(text: str, language: Language, wildcards: bool = False) -> Expr:
   # Operators that await operands, by precedence. An open bracket has 0, the index of its first
   # word, and how many operands lay before it.
   waiting: list[tuple[int, Node] | tuple[int, int, int]] = []
-  index, culprit, wants_operand = 0, None, True
+  index, culprit, wants_operand, least_nodes = 0, None, True, 1
 
   def reduce(precedence: int) -> None:
     while waiting and waiting[-1][0] >= precedence:
@@ -63,6 +63,7 @@ def read(text: str, language: Language, wildcards: bool = False) -> Expr:
         elif word != "+":
           raise scanning.unexpected(word, "an operand")
       elif precedence := PRECEDENCE.get(word := "^" if word == "**" else word):
+        check_size(least_nodes := least_nodes + 2)
         reduce(precedence + (precedence == POWER))
         waiting.append((precedence, language.node(word, 2)))
         wants_operand = True
