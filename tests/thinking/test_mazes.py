@@ -1,4 +1,5 @@
 import collections
+import itertools
 
 import jax
 import numpy as np
@@ -8,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from jaxsym import UserError
-from jaxsym.files.text import split_lines
+from jaxsym.files.text import Line, split_lines
 from jaxsym.studies.thinking import maze_routes
 from jaxsym.studies.thinking.maze_generation import random_maze
 from jaxsym.studies.thinking.mazes import Mazes
@@ -168,3 +169,16 @@ def test_a_row_of_spaces_is_a_corridor():
 def test_bad_mazes_name_the_line_and_cause(text, message):
   with pytest.raises(UserError, match=f"m.txt, .*{message}"):
     read(text)
+
+
+def test_a_tall_maze_is_refused_before_its_end():
+  with pytest.raises(UserError, match="too tall; the limit is 1025"):
+    Mazes().read(itertools.repeat(Line("m.txt", 1, "#.#"), 10**6))
+
+
+@pytest.mark.parametrize("shape", [b"(3, 2, 2", b"(-9, 9, 9)", b"(3L, 2, 2)"])
+def test_an_array_with_a_broken_header_is_refused(shape, tmp_path):
+  np.save(path := tmp_path / "a.npy", np.zeros((3, 2, 20)))
+  path.write_bytes(path.read_bytes().replace(b"(3, 2, 20)", shape.ljust(10)))
+  with pytest.raises(UserError, match=r"damaged|cannot find"):
+    Mazes().read_file(path)

@@ -48,7 +48,9 @@ def test_files_as_people_save_them(text):
     ("0110 1010", "line 1: ' ' at column 5"),
     ("01\nbits", "line 2: 'b' at column 1"),
     ("1" * 70_000, "line 1: 70,000 bits is over the limit"),
+    ("1," * 70_000, "line 1: 70,000 bits is over the limit"),
   ],
+  ids=lambda value: value[:20],
 )
 def test_bad_strings_name_the_line_and_cause(text, message):
   with pytest.raises(UserError, match=f"b.txt, {message}"):

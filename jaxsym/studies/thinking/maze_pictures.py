@@ -39,9 +39,11 @@ def read_png(path: Path) -> list[Maze]:
 def read_npy(path: Path) -> list[Maze]:
   """Reads easy-to-hard's `inputs.npy`: pictures of shape (3, rows, columns), from 0 to 1."""
   try:
-    with file_errors("read", path):
+    with file_errors("read", path), warnings.catch_warnings(action="ignore"):
       pictures = np.lib.format.open_memmap(path, mode="r")
-  except ValueError:
+  except UserError:
+    raise
+  except Exception:  # The header is Python text, and each way to break it has its own type.
     raise UserError(f"{path} is damaged, or is not an array of numbers.") from None
   if pictures.ndim not in (3, 4) or pictures.shape[-3] != 3 or pictures.dtype.kind not in "biuf":
     raise UserError(
@@ -49,9 +51,9 @@ def read_npy(path: Path) -> list[Maze]:
       " columns], as in inputs.npy."
     )
   return [
-    _maze(_kinds(255 * (picture > picture.max(initial=0) / 2).transpose(1, 2, 0)), source)
+    _maze(_kinds(np.uint8(255) * lit.transpose(1, 2, 0)), f"{path}, maze {number}")
     for number, picture in enumerate(pictures if pictures.ndim == 4 else [pictures], start=1)
-    for source in [f"{path}, maze {number}"]
+    for lit in [picture > picture.max(initial=0) / 2]
   ]
 
 

@@ -1,5 +1,6 @@
 """Reading mazes drawn in text: `#` wall, `.` or space open, `S` start, `G` goal."""
 
+import itertools
 import re
 from collections.abc import Iterable, Iterator
 
@@ -18,7 +19,7 @@ _SYMBOLS = "#. SGsg"
 
 def read_mazes(lines: Iterable[Line]) -> list[Maze]:
   mazes = []
-  for rows in _paragraphs(list(lines)):
+  for rows in _paragraphs(lines):
     while rows and skip_title(rows[0], _SYMBOLS):
       rows.pop(0)
     if rows:
@@ -26,15 +27,17 @@ def read_mazes(lines: Iterable[Line]) -> list[Maze]:
   return mazes
 
 
-def _paragraphs(lines: list[Line]) -> Iterator[list[Line]]:
+def _paragraphs(lines: Iterable[Line]) -> Iterator[list[Line]]:
   """Splits at blank lines. Spaces as wide as a maze drawn with spaces are one of its rows."""
   rows: list[Line] = []
-  for index, line in enumerate(lines):
-    neighbour = (rows[-1] if rows else lines[min(index + 1, len(lines) - 1)]).text
+  for line, following in itertools.pairwise(itertools.chain(lines, [Line("", 0, "")])):
+    neighbour = (rows[-1] if rows else following).text
     is_open_row = line.text == " " * len(neighbour) and neighbour != "" and "." not in neighbour
     if line.text.strip() or is_open_row:
       rows.append(line)
-    else:
+      if len(rows) > 2 * MAX_SIDE:  # This leaves room for titles.
+        raise rows[0].error(f"this maze is too tall; the limit is {MAX_SIDE} per side")
+    elif rows:
       yield from _unless_blank(rows)
       rows = []
   yield from _unless_blank(rows)

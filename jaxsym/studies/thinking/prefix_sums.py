@@ -89,11 +89,11 @@ class PrefixSums(Task):
 
 def _parse(line: Line) -> Bits:
   text = line.text.strip(_FRAME)
+  if (bits := text.count("0") + text.count("1")) > MAX_BITS:
+    raise line.error(f"{bits:,} bits is over the limit of {MAX_BITS:,}")
   if _SEPARATED.fullmatch(text):
     text = re.sub("[^01]", "", text)
   if stray := re.search("[^01]", text):
     column = line.text.index(text) + stray.start() + 1
     raise line.error(f"{stray.group()!r} at column {column} is not 0 or 1")
-  if len(text) > MAX_BITS:
-    raise line.error(f"{len(text):,} bits is over the limit of {MAX_BITS:,}")
   return np.frombuffer(text.encode(), np.uint8) == ord("1")
