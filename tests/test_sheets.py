@@ -110,7 +110,9 @@ def test_an_index_is_marked(text):
     ("a;b\n1.234;0,5", "the point in '1.234' may mark decimals or thousands, as line 2 has '0,5'"),
     ('a,b\n1,"x\n2,y', "line 2: a quotation mark is not closed"),
     ("1," * 2001, "over 2,000 columns"),
+    (("1," * 2001 + "\n") * 5 + "1", "line 1: there are over 2,000 columns"),
   ],
+  ids=lambda value: value[:40],
 )
 def test_a_bad_table_names_its_line_and_cause(text, message):
   with pytest.raises(UserError, match=message):
@@ -173,6 +175,13 @@ def test_a_workbook_keeps_its_row_numbers(tmp_path):
   assert (table.lines.tolist(), table.text) == ([4, 5, 6], {"day": (4, "2024-01-31")})
   sheet["XFD1000000"] = 1
   book.save(tmp_path / "a.xlsx")
+  with pytest.raises(UserError, match="over 50,000,000 cells"):
+    read_table(tmp_path / "a.xlsx")
+  streamed = openpyxl.Workbook(write_only=True)  # It leaves out the size.
+  sheet = streamed.create_sheet()
+  for row in [[1] * 16_000, *[[1]] * 7000]:
+    sheet.append(row)
+  streamed.save(tmp_path / "a.xlsx")
   with pytest.raises(UserError, match="over 50,000,000 cells"):
     read_table(tmp_path / "a.xlsx")
 

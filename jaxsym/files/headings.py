@@ -98,7 +98,7 @@ def _fit(row: Row, separator: str, data: Sequence[Row], width: int) -> list[str]
     return cells if sum(map(bool, cells)) > 1 or cells[width - 1] else None
   forms = [cells]
   if separator in (" ", "\t"):  # Aligned headings may hold single spaces, or a unit in brackets.
-    gaps = (r"\s{2,}|\t", r"\s+(?![\s(\[])")
+    gaps = (r"\s{2,}|\t", r"(?<!\s)\s++(?![(\[])")
     forms += [re.split(gap, row.line.text.strip()) for gap in gaps]
   # R and pandas write no heading over row names. Under commas, decimal commas would look the same.
   firsts = [each.cells[0] for each in data[:3]]

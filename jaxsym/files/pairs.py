@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from jaxsym.files.errors import UserError, file_errors
-from jaxsym.files.text import Line, read_lines
+from jaxsym.files.text import Line, read_lines, splittable
 
 MAX_TOKENS = 512
 
@@ -21,7 +21,7 @@ Role = Literal["train", "validation", "test"]
 # A spreadsheet puts its separator straight before OUT:, and may quote the cells or add empty ones.
 _MARKED = (
   re.compile(r'\s*"IN:(.*)"[,;\t]"OUT:(.*)"[,;\s]*', re.IGNORECASE),
-  re.compile(r"\s*IN:(.*?)[,;]OUT:(.*?)(?:(?<=\S)[,;]+)?\s*", re.IGNORECASE),
+  re.compile(r"\s*IN:(.*?)[,;]OUT:(.*?)(?:(?<=\S)(?<!\S[,;])[,;]++)?", re.IGNORECASE),
   re.compile(r"\s*IN:(.*?)(?<!\S)OUT:(.*)", re.IGNORECASE),
 )
 _MARKER = re.compile(r'(?<![^\s,;"])(IN|OUT):', re.IGNORECASE)
@@ -147,7 +147,7 @@ def _under_headings(rows: list[list[Line]]) -> list[Pair]:
 
 def marked_sides(text: str) -> Sequence[str] | None:
   match = len(_MARKER.findall(text)) == 2 and next(
-    filter(None, (p.fullmatch(text) for p in _MARKED)), None
+    filter(None, (p.fullmatch(text.rstrip()) for p in _MARKED)), None
   )
   return match.groups() if match else None
 
@@ -213,7 +213,7 @@ def _tokens(text: str, line: Line, side: str) -> Tokens:
 
 def _filled(lines: Iterable[Line]) -> list[Line]:
   """Drops blank lines, which a spreadsheet writes as separators alone."""
-  return [line for line in lines if line.text.strip().strip(",;")]
+  return [line for line in map(splittable, lines) if line.text.strip().strip(",;")]
 
 
 def words_of(name: str) -> list[str]:

@@ -5,11 +5,11 @@ import itertools
 import logging
 import os
 import re
-import sys
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -17,7 +17,7 @@ from jaxtyping import Float, Int
 from jaxsym.files.cells import Column, Row, check_marks, check_width, find_separator, split_row
 from jaxsym.files.errors import UserError, file_errors
 from jaxsym.files.headings import find_layout
-from jaxsym.files.text import Line
+from jaxsym.files.text import Line, open_text, source_name
 
 MAX_BYTES = 2**30
 MAX_CELLS = 50_000_000
@@ -60,16 +60,15 @@ class Table:
 
 def read_table(path: str | os.PathLike[str]) -> Table:
   """Reads a workbook's first sheet, or UTF-8 text; `-` is standard input."""
-  piped = os.fspath(path) == "-"
-  source = "standard input" if piped else os.fspath(path)
-  suffix = Path(path).suffix.lower()
+  source, suffix = source_name(path), Path(path).suffix.lower()
   if suffix in (".xls", ".xlsb", ".ods"):
     raise UserError(f"Cannot read {source}, as it is an {suffix} file. Save it as .xlsx or CSV.")
   with file_errors("read", source):
-    _check_size(source, 0 if piped else os.path.getsize(path))
+    _check_size(source, 0 if os.fspath(path) == "-" else os.path.getsize(path))
     if suffix in (".xlsx", ".xlsm"):
       return _table(_sheet_rows(source), source, ",", None)
-    return _parse(_lines(sys.stdin.fileno() if piped else source, source), source)
+  with open_text(path) as file:
+    return _parse(_lines(file, source), source)
 
 
 def parse_table(lines: Iterable[Line]) -> Table:
@@ -84,18 +83,14 @@ def _check_size(source: str, size: int = 0, cells: int = 0) -> None:
     raise UserError(f"{source} holds over {limit}. Keep fewer rows or columns.")
 
 
-def _lines(opened: str | int, source: str) -> Iterator[Line]:
+def _lines(file: TextIO, source: str) -> Iterator[Line]:
   size = 0
-  try:
-    with open(opened, encoding="utf-8-sig", closefd=isinstance(opened, str)) as file:
-      for number, text in enumerate(iter(lambda: file.readline(MAX_LINE), ""), start=1):
-        line = Line(source, number, text.removesuffix("\n"))
-        if len(line.text) == MAX_LINE:
-          raise line.error(f"a line must have under {MAX_LINE:,} characters")
-        _check_size(source, size := size + len(text))
-        yield line
-  except UnicodeDecodeError:
-    raise UserError(f"{source} is not UTF-8 text. Save it as UTF-8.") from None
+  for number, text in enumerate(iter(lambda: file.readline(MAX_LINE), ""), start=1):
+    line = Line(source, number, text.removesuffix("\n"))
+    if len(line.text) == MAX_LINE:
+      raise line.error(f"a line must have under {MAX_LINE:,} characters")
+    _check_size(source, size := size + len(text))
+    yield line
 
 
 def _parse(lines: Iterator[Line], source: str) -> Table:
@@ -140,7 +135,9 @@ def _sheet_rows(path: str) -> Iterator[Row]:
       names = [each.name for each in book.sheets_metadata if each.visible == visible]
       loaded = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
       sheet = next((each for each in loaded if each.height), None)
-  except (zipfile.BadZipFile, zlib.error, RuntimeError, calamine.CalamineError):
+  except (zipfile.BadZipFile, zlib.error, RuntimeError, calamine.CalamineError) as error:
+    if "limit exceeded" in str(error):  # The sheet did not state its size.
+      _check_size(path, cells=MAX_CELLS + 1)
     raise UserError(f"{path} is not an Excel workbook, or is damaged or has a password.") from None
   if sheet and len(names) > 1:
     _log.info("%s: read only the sheet '%s', of %d.", path, sheet.name, len(names))
@@ -154,11 +151,13 @@ def _sheet_rows(path: str) -> Iterator[Row]:
 
 def _table(rows: Iterable[Row], source: str, separator: str, comment: Line | None) -> Table:
   rows = (row for row in rows if any(row.cells))
-  first = list(itertools.islice(rows, _FIRST_ROWS))
+  first = []
+  for row in itertools.islice(rows, _FIRST_ROWS):
+    if any(row.cells[MAX_COLUMNS:]):
+      raise row.line.error(f"there are over {MAX_COLUMNS:,} columns. Give a row for each case")
+    first.append(row)
   if not first:
     raise UserError(f"{source} is empty.")
-  if len(first[-1].cells) > MAX_COLUMNS and any(first[-1].cells[MAX_COLUMNS:]):
-    raise first[-1].line.error(f"there are over {MAX_COLUMNS:,} columns. Give a row for each case")
   headings, width, data = find_layout(first, separator, comment)
   if not data:
     raise first[-1].line.error("there are no rows under these headings")

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxsym.files.errors import UserError, file_errors
+from jaxsym.files.errors import UserError
 from jaxsym.files.extras import needs_extra
 from jaxsym.files.tensors import read_pth, read_tensor
-from jaxsym.files.text import Line
+from jaxsym.files.text import Line, text_errors
 
 MAX_LINE = 10_000
 UNKNOWN = -1
@@ -60,14 +60,12 @@ def stream_lines(path: Path) -> Iterator[Line]:
     from xopen import xopen
 
   try:
-    with file_errors("read", path), xopen(path, encoding="utf-8-sig", threads=0) as file:
+    with text_errors(str(path)), xopen(path, encoding="utf-8-sig", threads=0) as file:
       for number, text in enumerate(iter(lambda: file.readline(MAX_LINE + 1), ""), start=1):
         line = Line(str(path), number, str(text).rstrip("\n"))
         if len(line.text) > MAX_LINE:
           raise line.error(f"this line is over the limit of {MAX_LINE:,} characters")
         yield line
-  except UnicodeDecodeError:
-    raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
   except UserError:
     raise
   except Exception as error:  # Each decompressor has its own type for a broken file.
