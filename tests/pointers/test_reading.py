@@ -33,7 +33,8 @@ def parse(text):
     "(0; 0,5)\n(10; -2)\n(3,0; 4,0)",
     "0,0 0,5\n10,0 -2,0\n3,0 4,0",
     '"0","0,5"\n10,-2\n3,4',
-    TSPLIB + "EOF",
+    "[\n[0, 0.5]\n[10, -2]\n[3, 4]\n]",
+    TSPLIB + "\x1e\nEOF",
     "name : t\nTYPE: TSP (x)\nCOMMENT: a: b\nEDGE_WEIGHT_TYPE : euc_2d\nNODE_COORD_SECTION:\n"
     "  2  1.0e+01 -2\n 1 0 0.5\n3\t3\t4",
   ],
@@ -60,13 +61,16 @@ def test_every_form_gives_the_same_points(text):
     ("1.200;0,5\n3;4\n5;1", "the point in '1.200' may mark decimals or thousands"),
     ("NA,NA\n1,2\n3,4", "line 1: 'NA' is not a number"),
     ("x,y\nmissing,2\n3,4", "line 2: 'missing' is not a number"),
-    ("0 0 " * 5001, "5,001 points"),
+    ("0 0 " * 5001, "over the limit of 5,000 points"),
+    ("0 0\n" * 6000 + '"', "over the limit of 5,000 points"),
+    (TSPLIB + "".join(f"{n} 0 0\n" for n in range(4, 6000)), "line 5006: .* 5,000 points"),
     (TSPLIB.replace("EUC_2D", "GEO"), "line 4: GEO is not a straight distance"),
     (TSPLIB.replace("EUC_2D", "EXPLICIT"), "EXPLICIT is not"),
     (TSPLIB.replace(": TSP", ": CVRP"), "the type is CVRP"),
     (TSPLIB.replace("3 3 4\n", ""), "DIMENSION is 3, but 2 cities"),
     (TSPLIB.replace("3 3 4", "2 3 4"), "line 8: expected a new city"),
   ],
+  ids=lambda value: value[:40],
 )
 def test_a_bad_file_names_its_line_and_cause(text, message):
   with pytest.raises(UserError, match=message):
@@ -86,3 +90,12 @@ def test_an_archive_gives_points_and_optima(tmp_path):
   np.savez(tmp_path / "a.npz", coords=POINTS)
   with pytest.raises(UserError, match="must hold finite `coords`"):
     read_instances(tmp_path / "a.npz")
+
+
+def test_a_broken_archive_is_refused(tmp_path):
+  np.savez(path := tmp_path / "a.npz", coords=[POINTS])
+  data = bytearray(path.read_bytes())
+  data[data.index(b"PK\1\2") + 10] = 99  # No such method of compression.
+  path.write_bytes(data)
+  with pytest.raises(UserError, match="must hold finite `coords`"):
+    read_instances(path)

@@ -25,8 +25,12 @@ def numbers(cells: Sequence[str], line: Line) -> list[float]:
   return found
 
 
+def check_count(points: int, line: Line) -> None:
+  if points > MAX_POINTS:
+    raise line.error(f"this instance is over the limit of {MAX_POINTS:,} points")
+
+
 def as_points(values: Sequence[object], line: Line) -> Points:
-  points = np.reshape(np.array(values, float), (-1, 2))
-  if not 0 < len(points) <= MAX_POINTS:
-    raise line.error(f"there are {len(points):,} points, but must be 1 to {MAX_POINTS:,}")
-  return points
+  if not values:
+    raise line.error("there are no points")
+  return np.reshape(np.array(values, float), (-1, 2))

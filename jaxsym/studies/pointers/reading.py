@@ -1,9 +1,9 @@
 """Reading points: the paper's lines, x,y tables, TSPLIB files and NumPy archives."""
 
+import itertools
 import logging
 import re
 import zipfile
-import zlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -11,15 +11,16 @@ import numpy as np
 
 from jaxsym.files.cells import Column, Row, check_marks, check_width, find_separator, split_row
 from jaxsym.files.errors import UserError, file_errors
-from jaxsym.files.text import Line, read_lines
+from jaxsym.files.text import Line, read_lines, splittable
 from jaxsym.studies.pointers.instances import MAX_POINTS, Instance
-from jaxsym.studies.pointers.numbers import LARGEST, as_points, numbers
+from jaxsym.studies.pointers.numbers import LARGEST, as_points, check_count, numbers
 from jaxsym.studies.pointers.tsplib import is_tsplib, parse_tsplib
 
 _MOST_IN_AN_ARCHIVE = 2**28
 _MOST_TITLES = 3
+_IS_BLANK = re.compile(r"[][()#,;\s]*").fullmatch
 # A cell that was meant as a number, whether or not it is a good one.
-_VALUE = re.compile(r"\W?[\d.,]*\d[\d.,e+-]*|nan?|n/a|null|none|\W?inf", re.IGNORECASE)
+_VALUE = re.compile(r"\W?[.,]*\d[\d.,e+-]*|nan?|n/a|null|none|\W?inf", re.IGNORECASE)
 
 _log = logging.getLogger(__name__)
 
@@ -33,10 +34,12 @@ def read_instances(path: Path) -> list[Instance]:
 
 
 def parse_instances(lines: Iterable[Line]) -> list[Instance]:
-  filled = [line for line in lines if line.text.strip(" \t,;")]
-  if not filled or is_tsplib(filled):
-    return [parse_tsplib(filled)] if filled else []
-  bare = [line._replace(text=line.text.strip(" ").lstrip("# ").strip("()[]")) for line in filled]
+  rest = (line for line in map(splittable, lines) if not _IS_BLANK(line.text))
+  # A table that goes on past these lines is too long, and is refused without reading the rest.
+  first = list(itertools.islice(rest, _MOST_TITLES + MAX_POINTS + 1))
+  if not first or is_tsplib(first):
+    return [parse_tsplib(itertools.chain(first, rest))] if first else []
+  bare = [*map(_bare, first)]
   separator = find_separator(bare[-1:])  # The last line is data, whatever stands above it.
   rows = [split_row(line, separator) for line in bare]
   heading = None
@@ -55,7 +58,12 @@ def parse_instances(lines: Iterable[Line]) -> list[Instance]:
     return [_table(rows, [0, 1], 2)]
   if (len(rows) > 2 and width in (3, 4)) or (len(names) == width and separator != " "):
     raise rows[0].line.error(f"a table of {width} columns needs headings that include x and y")
-  return [_listed(row) for row in rows]
+  later = (split_row(_bare(line), separator) for line in rest)
+  return [_listed(row) for row in itertools.chain(rows, later)]
+
+
+def _bare(line: Line) -> Line:
+  return line._replace(text=line.text.strip(" ").lstrip("# ").strip("()[]"))
 
 
 def _is_text(row: Row) -> bool:
@@ -66,6 +74,7 @@ def _is_text(row: Row) -> bool:
 
 
 def _table(rows: Sequence[Row], columns: Sequence[int], width: int) -> Instance:
+  check_count(len(rows), rows[0].line)
   for row in rows:
     check_width(row, max(columns) + 1, width)
   lines = [row.line for row in rows]
@@ -81,6 +90,7 @@ def _listed(row: Row) -> Instance:
   """Reads one of the paper's lines."""
   line, cells = row.line, [part for cell in row.cells for part in cell.lower().split()]
   end = cells.index("output") if "output" in cells else len(cells)
+  check_count(end // 2, line)
   before = line.text.lower().partition("output")[0].strip(" ,")
   if "," in before and re.search(r"[\d.][\s;]+[\d.+-]", before):
     raise line.error("its commas may part numbers or mark decimals. Use one kind of separator")
@@ -108,7 +118,9 @@ def _archive(path: Path) -> list[Instance]:
     if sound and np.all(np.abs(sets) < LARGEST) and all(0 < n < LARGEST for n in lengths or ()):
       both = zip(sets, lengths or [None] * len(sets), strict=True)
       return [Instance(points, optimum=length) for points, length in both]
-  except (ValueError, TypeError, KeyError, EOFError, zipfile.BadZipFile, zlib.error):
+  except UserError:
+    raise
+  except Exception:  # A broken archive, or array header, has many types of error.
     pass
   raise UserError(
     f"{path} must hold finite `coords` of shape [instances, up to {MAX_POINTS:,} points, 2], and"

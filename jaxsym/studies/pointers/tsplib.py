@@ -1,15 +1,16 @@
 """Reading TSPLIB files."""
 
 import hashlib
+import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from jaxsym.files.text import Line
 from jaxsym.studies.pointers.data_sets import OPTIMA
 from jaxsym.studies.pointers.instances import Instance, Points
-from jaxsym.studies.pointers.numbers import as_points, numbers
+from jaxsym.studies.pointers.numbers import as_points, check_count, numbers
 
-_KEYWORD = re.compile(r"\s*([A-Z_]+)\s*(?::\s*(.*?))?\s*", re.IGNORECASE)
+_KEYWORD = re.compile(r"\s*([A-Z_]+)\s*(?::(.*))?", re.IGNORECASE)
 _PLANAR = ("EUC_2D", "CEIL_2D", "ATT")
 
 
@@ -22,26 +23,27 @@ def fingerprint(points: Points) -> str:
   return hashlib.sha256(points.astype("<f8").tobytes()).hexdigest()[:12]
 
 
-def parse_tsplib(lines: Sequence[Line]) -> Instance:
+def parse_tsplib(lines: Iterator[Line]) -> Instance:
   fields: dict[str, tuple[str, Line]] = {}
   cities: dict[float, list[float]] = {}
-  section = ""
-  for line in lines:
+  section, first = "", next(lines)
+  for line in itertools.chain([first], lines):
     if keyword := _KEYWORD.fullmatch(line.text):
-      section = keyword[1].upper()
+      section, value = keyword[1].upper(), (keyword[2] or "").strip()
       if section in fields and section != "COMMENT":
         raise line.error(f"{section} is given twice")
-      fields[section] = (keyword[2] or "", line)
-      _check_field(section, (keyword[2] or "").upper(), line)
+      fields[section] = (value, line)
+      _check_field(section, value.upper(), line)
     elif section == "NODE_COORD_SECTION":
       number, *place = numbers(line.text.split(), line)
       if len(place) != 2 or number in cities:
         raise line.error("expected a new city's number, and its x and y")
       cities[number] = place
+      check_count(len(cities), line)
   for needed in ("NODE_COORD_SECTION", "EDGE_WEIGHT_TYPE"):
     if needed not in fields:
-      raise lines[0].error(f"this TSPLIB file has no {needed}")
-  stated, line = fields.get("DIMENSION", (str(len(cities)), lines[0]))
+      raise first.error(f"this TSPLIB file has no {needed}")
+  stated, line = fields.get("DIMENSION", (str(len(cities)), first))
   if stated.lstrip("0") != str(len(cities)):
     raise line.error(f"DIMENSION is {stated}, but {len(cities)} cities are listed")
   if sorted(cities) != list(range(1, len(cities) + 1)):
