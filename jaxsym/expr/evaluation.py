@@ -17,11 +17,13 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from jaxsym.encoding.links import ABSENT
 from jaxsym.encoding.padding import bucket
-from jaxsym.expr.exact import check_meaning, meaning
+from jaxsym.expr.arrays import apply, overflow_mark
+from jaxsym.expr.exact import check_meaning
+from jaxsym.expr.host import values_on_host
 from jaxsym.expr.language import Language, Operator
 from jaxsym.expr.languages import as_language
 from jaxsym.expr.notations import as_expression
-from jaxsym.expr.programs import Programs, encode, overflow_mark, power_of_two
+from jaxsym.expr.programs import Programs, encode, power_of_two
 from jaxsym.expr.tree import Expr, Node, number
 from jaxsym.files.errors import UserError
 
@@ -50,6 +52,8 @@ def evaluate(
     each if isinstance(each, Expr) else as_expression(each, language) for each in expressions
   ]
   columns = _columns(points, kind)
+  if language.values == "real" and kind.kind == "f" and jax.default_backend() == "cpu":
+    return values_on_host(trees, tuple(points), columns, language)
   count = columns.shape[1]
   width = min(bucket(count), _MAX_POINTS)
   columns = np.pad(columns, ((0, 0), (0, -count % width)))
@@ -161,37 +165,11 @@ def _slopes(
 @functools.cache
 def _kernels(language: Language) -> list[Callable[[Array], Array]]:
   def kernel(operator: Operator, operands: Shaped[Array, "arity member point"]) -> Array:
-    result = _apply(
-      language, Node(operator.name, operator.arity), [*operands[: operator.arity]], operands[0]
-    )
+    node = Node(operator.name, operator.arity)
+    result = apply(jnp, language, operands.dtype, node, [*operands[: operator.arity]])
     return jnp.broadcast_to(result, operands.shape[1:])
 
   return [functools.partial(kernel, operator) for operator in language.operators]
-
-
-def _apply(language: Language, node: Node, operands: list[Array], like: Array) -> Array:
-  """Applies one operator, and marks each result that is undefined or may have overflowed."""
-  if node.value is not None:
-    return jnp.full_like(like, float(node.value) if language.values == "real" else int(node.value))
-  operator, inner = language.operator(node), functools.partial(_apply, language, like=like)
-  if operator.array is None:
-    result = language.expand(meaning(operator.definition, node), operands, inner)
-  else:
-    sorts = zip(operands, operator.sorts, strict=True)
-    given = [each != 0 if sort == "truth" else each for each, sort in sorts]
-    result = jnp.asarray(operator.array(jnp, *given), like.dtype)
-  if language.values == "real":
-    faults = [jnp.isnan(each) for each in operands]
-    faults += [language.expand(operator.domain, operands, inner) == 0] if operator.domain else []
-    mark: float = jnp.nan
-  else:
-    mark = overflow_mark(like.dtype)
-    faults = [each == mark for each in operands]
-    if operator.array and operator.gives == "number":
-      # Floats round, but they never wrap round.
-      rough = operator.array(jnp, *(each.astype(jnp.float32) for each in given))
-      faults.append(~(abs(rough) < -float(mark) / 2))
-  return jnp.where(functools.reduce(jnp.logical_or, faults, jnp.bool(False)), mark, result)
 
 
 def _columns(

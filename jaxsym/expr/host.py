@@ -1,7 +1,6 @@
 """The batched evaluator's route on the host, for searches whose every batch has a new shape.
 
 It compiles nothing. As on the device, the nodes of one depth and operator are worked out together.
-Values are IEEE's: what is undefined is NaN or infinite.
 """
 
 import array
@@ -11,19 +10,29 @@ import itertools
 import operator
 import types
 from collections.abc import Callable, Sequence
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
 
 from jaxsym.encoding.links import link
+from jaxsym.expr.arrays import apply
 from jaxsym.expr.exact import meaning
-from jaxsym.expr.language import OPERANDS, Language, Operator
+from jaxsym.expr.language import OPERANDS, Language
+from jaxsym.expr.reals import REAL
 from jaxsym.expr.tree import Expr, Node, call, variable
 from jaxsym.files.errors import UserError
 
 # Takes a sequence with the values of each variable.
 Function = Callable[[Any], Any]
+# By one operand: a function of them all; the index of the operand that it equals; or 1.0 or -1.0.
+Slope = Function | int | float
+
+# Nodes times points in one table.
+_VALUES, _MOST_POINTS = 2**22, 2**12
+# One orders nodes, which holds Python's lock, while the other is in NumPy.
+_THREADS = 2
 
 
 def _sine(angle: Any) -> Any:
@@ -51,11 +60,11 @@ def function_of(expression: Expr, names: Sequence[str], language: Language, xp: 
     if node in places:
       return operator.itemgetter(places[node])
     meant = language.operator(node)
-    if (apply := meant.array) is None:
+    if (kernel := meant.array) is None:
       return language.expand(meaning(meant.definition, node), operands, combine)
     if meant.gives == "truth":
-      return lambda values: 1.0 * apply(xp, *[each(values) for each in operands])
-    return lambda values: apply(xp, *[each(values) for each in operands])
+      return lambda values: 1.0 * kernel(xp, *[each(values) for each in operands])
+    return lambda values: kernel(xp, *[each(values) for each in operands])
 
   return expression.fold(combine)
 
@@ -87,15 +96,27 @@ def number_code(language: Language) -> int:
 
 
 @functools.cache
-def _kernels(
-  language: Language, meant: Operator
-) -> tuple[Function, list[Function | int | float]]:
-  """Returns an operator, and its slope by each operand: a function, an operand's index, or ±1.0."""
-  names = OPERANDS[: meant.arity]
+def _kernels(language: Language, code: int, strict: bool) -> tuple[Function, list[Slope]]:
+  meant = language.operators[code]
+  node, names = Node(meant.name, meant.arity), OPERANDS[: meant.arity]
   compiled = functools.partial(function_of, names=names, language=language, xp=QUICK_NUMPY)
-  whole = compiled(call(meant.name, *map(variable, names)))
 
-  def slope(text: str) -> Function | int | float:
+  plain = function_of(
+    call(meant.name, *map(variable, names)), names, language, np if strict else QUICK_NUMPY
+  )
+  # Outside their domains, these are NaN or infinite by IEEE's rules, and they pass NaN on.
+  is_ieee = meant is REAL.by_node.get(node) and meant.slopes and meant.name != "^"
+
+  def marked(operands: Any) -> Any:
+    if is_ieee:
+      result = plain(operands)
+      if not (meant.domain and np.isinf(result).any()):
+        return result
+    return apply(np, language, operands[0].dtype, node, [*operands[: meant.arity]])
+
+  whole = marked if strict else plain
+
+  def slope(text: str) -> Slope:
     if text in ("1", "-1"):
       return float(text)
     return names.index(text) if text in [*names] else compiled(language.formula(text))
@@ -118,6 +139,31 @@ def _arities(language: Language) -> Int[np.ndarray, " code"]:
   return np.array([*(each.arity for each in language.operators), 0])
 
 
+class _Group(NamedTuple):
+  """The nodes of one depth and operator: the rows that they read, and those that they fill."""
+
+  function: Function
+  slopes: list[Slope]
+  operands: list[Int[np.ndarray, " member"]]
+  place: slice
+
+
+class _Sweep(NamedTuple):
+  """How slopes pass from the roots down.
+
+  Attributes:
+    readers: The row that reads each row. Those of variables are not used.
+    slope_rows: Where the reader's slope by each row is.
+    worked: For each group, the slopes that must be worked out, and their rows.
+    size: The rows of the table.
+  """
+
+  readers: Int[np.ndarray, " row"]
+  slope_rows: Int[np.ndarray, " row"]
+  worked: list[list[tuple[Function, slice]]]
+  size: int
+
+
 class HostPrograms:
   """Expressions, given as codes in prefix order, whose numbers are supplied at each run.
 
@@ -126,48 +172,62 @@ class HostPrograms:
 
   Args:
     own_points: Whether each expression has points of its own.
+    strict: Whether all that is undefined is NaN, as on the device. Otherwise 1/0 is infinite, and
+      1/(1/0) is 0, which is quicker.
   """
 
   def __init__(
-    self, codes: Int[np.ndarray, " node"], variables: int, language: Language, own_points: bool = False
+    self,
+    codes: Int[np.ndarray, " node"],
+    variables: int,
+    language: Language,
+    own_points: bool = False,
+    strict: bool = False,
   ) -> None:
     number, codes = number_code(language), codes.astype(np.intp)
     arities = _arities(language)[np.minimum(codes, number)]
     links, depths = link(arities, max(1, arities.max()))
-    owners = np.cumsum(depths == 0) - 1
-    self._first = first = variables * (owners[-1] + 1 if own_points else 1)
+    owners = np.cumsum(depths == 0) - 1 if own_points else np.zeros(1, int)
+    first = variables * (int(owners[-1]) + 1)
 
     nodes = np.flatnonzero(codes <= number)
     keys = depths[nodes] * (number + 1) + codes[nodes]
     nodes = nodes[np.argsort(keys.astype(np.min_scalar_type(keys.max(initial=0))), kind="stable")]
-    rows = codes - (number + 1) + (owners * variables if own_points else 0)
-    rows[nodes] = first + np.arange(len(nodes))
+    rows = codes + (owners * variables - number - 1)
+    rows[nodes] = np.arange(first, first + len(nodes))
     self._roots, self._numbers = rows[depths == 0], rows[codes == number]
-    self._rows, self._last = rows, first + len(nodes)
+    self._rows, self._first, self._last = rows, first, first + len(nodes)
 
-    # By row: who reads it, and where the reader's slope by it is. Variables' entries are unused.
-    self._readers, self._slope_rows = np.zeros((2, self._last), np.intp)
-    self._groups = []
     counts = np.bincount(keys)
     present = np.flatnonzero(counts)
-    ends = counts[present].cumsum()
-    operands_by_row, spare = [rows[each[nodes]] for each in links], self._last
-    for key, start, end in zip(present.tolist(), [0, *ends.tolist()], ends.tolist(), strict=False):
-      if (code := key % (number + 1)) == number:
-        continue
-      function, slopes = _kernels(language, language.operators[code])
-      operands, worked = [each[start:end] for each in operands_by_row[: len(slopes)]], []
+    spans = itertools.pairwise([0, *counts[present].cumsum().tolist()])
+    operands = [rows[each[nodes]] for each in links]
+    self._groups: list[_Group] = []
+    # Where the rows of each depth end.
+    self._levels: dict[int, int] = {0: first}
+    for key, (start, end) in zip(present.tolist(), spans, strict=True):
+      depth, code = divmod(key, number + 1)
+      self._levels[depth] = first + end
+      if code < number:
+        function, slopes = _kernels(language, code, strict)
+        read = [each[start:end] for each in operands[: len(slopes)]]
+        self._groups.append(_Group(function, slopes, read, slice(first + start, first + end)))
+
+  @functools.cached_property
+  def _sweep(self) -> _Sweep:
+    readers, slope_rows = np.zeros((2, self._last), np.intp)
+    worked: list[list[tuple[Function, slice]]] = []
+    spare = self._last
+    for _, slopes, operands, place in self._groups:
+      worked.append([])
       for read, slope in zip(operands, slopes, strict=True):
-        self._readers[read] = np.arange(first + start, first + end)
+        readers[read] = np.arange(place.start, place.stop)
         if callable(slope):
-          self._slope_rows[read] = np.arange(spare, spare + end - start)
-          worked.append((slope, slice(spare, spare := spare + end - start)))
+          slope_rows[read] = np.arange(spare, spare + len(read))
+          worked[-1].append((slope, slice(spare, spare := spare + len(read))))
         else:
-          sign_row = -2 if slope > 0 else -1
-          self._slope_rows[read] = operands[slope] if isinstance(slope, int) else sign_row
-      self._groups.append((function, operands, slice(first + start, first + end), worked))
-    self._size = spare + 2
-    self._levels = (first + np.bincount(depths[nodes], minlength=1).cumsum()).tolist()
+          slope_rows[read] = operands[slope] if isinstance(slope, int) else -1 - (slope > 0)
+    return _Sweep(readers, slope_rows, worked, spare + 2)
 
   def values(
     self, constants: Float[np.ndarray, " number"], points: Float[np.ndarray, "*own variable point"]
@@ -190,21 +250,53 @@ class HostPrograms:
 
   @np.errstate(all="ignore")
   def _table(self, constants: np.ndarray, points: np.ndarray, slopes: bool) -> np.ndarray:
-    table = np.empty((self._size if slopes else self._last + 2, points.shape[-1]), points.dtype)
+    table = np.empty(
+      (self._sweep.size if slopes else self._last + 2, points.shape[-1]), points.dtype
+    )
     table[: self._first] = points.reshape(self._first, points.shape[-1])
     table[self._numbers], table[-2], table[-1] = constants[:, None], 1, -1
-    for function, operands, place, worked in reversed(self._groups):
+    for at, (function, _, operands, place) in reversed([*enumerate(self._groups)]):
       given = [table.take(rows, axis=0) for rows in operands]
-      table[place] = function(given)
-      for slope, spare in worked if slopes else ():
+      table[place] = function(given or table[-1:])
+      for slope, spare in self._sweep.worked[at] if slopes else ():
         table[spare] = slope(given)
     return table
 
   @np.errstate(all="ignore")
   def _swept(self, table: np.ndarray) -> np.ndarray:
-    slopes = np.empty_like(table[: self._last])
+    slopes, (readers, slope_rows, *_) = np.empty_like(table[: self._last]), self._sweep
     slopes[: self._levels[0]] = 1
-    for start, end in itertools.pairwise(self._levels):
-      above = slopes.take(self._readers[start:end], axis=0)
-      np.multiply(above, table.take(self._slope_rows[start:end], axis=0), out=slopes[start:end])
+    for start, end in itertools.pairwise(self._levels.values()):
+      above = slopes.take(readers[start:end], axis=0)
+      np.multiply(above, table.take(slope_rows[start:end], axis=0), out=slopes[start:end])
     return slopes
+
+
+def values_on_host(
+  expressions: Sequence[Expr],
+  variables: Sequence[str],
+  points: Float[np.ndarray, "variable point"],
+  language: Language,
+) -> Float[np.ndarray, "expression point"]:
+  """Works through parts whose tables stay in the cache."""
+  results = np.empty((len(expressions), points.shape[1]), points.dtype)
+  width, number = int(np.clip(points.shape[1], 1, _MOST_POINTS)), number_code(language)
+  nodes = np.cumsum([0, *(len(each.nodes) for each in expressions)])
+  edges = np.unique(nodes[:-1] * width // _VALUES, return_index=True)[1].tolist()
+
+  def work(first: int, last: int) -> None:
+    lookup, places = numbered(expressions[first:last], variables, language)
+    is_number = places >= number + len(variables)
+    with np.errstate(over="ignore"):
+      values = np.array([0 if each.value is None else float(each.name) for each in lookup]).astype(
+        points.dtype
+      )
+    codes = np.where(is_number, number, places + (places >= number))
+    programs = HostPrograms(codes, len(variables), language, strict=True)
+    for start in range(0, points.shape[1], width):
+      part = slice(start, start + width)
+      results[first:last, part] = programs.values(values[places[is_number]], points[:, part])
+
+  with ThreadPoolExecutor(_THREADS) as pool:
+    [*pool.map(work, edges, [*edges[1:], len(expressions)])]
+  return results

@@ -13,6 +13,7 @@ from jaxtyping import Array, Int, Shaped
 from numpy.typing import DTypeLike
 
 from jaxsym.encoding.links import ABSENT, link
+from jaxsym.expr.arrays import overflow_mark
 from jaxsym.expr.exact import check_meaning
 from jaxsym.expr.host import numbered
 from jaxsym.expr.language import Language
@@ -104,11 +105,6 @@ def encode(
     rows[roots],
   )
   return Programs(*arrays, np.int32(blocks.sum()), language, tuple(variables))  # type: ignore[arg-type, call-arg]
-
-
-def overflow_mark(dtype: np.dtype) -> int:
-  """Returns the integer that stands for any value too large to hold."""
-  return int(np.iinfo(dtype).min)
 
 
 def power_of_two(count: int) -> int:

@@ -158,9 +158,9 @@ _OPERATORS = (
   # Samplers and searches treat these as operators of one operand.
   _defined("inv", "1/a", sympy=None),
   _defined("square", "a^2", sympy=None, array=lambda xp, a: a * a),
-  _defined("cube", "a^3", sympy=None, array=lambda xp, a: a**3),
-  _defined("pow4", "a^4", sympy=None, array=lambda xp, a: a**4),
-  _defined("pow5", "a^5", sympy=None, array=lambda xp, a: a**5),
+  _defined("cube", "a^3", sympy=None, array=lambda xp, a: a * a * a),
+  _defined("pow4", "a^4", sympy=None, array=lambda xp, a: xp.square(a * a)),
+  _defined("pow5", "a^5", sympy=None, array=lambda xp, a: xp.square(a * a) * a),
   *LOGIC,
 )
 

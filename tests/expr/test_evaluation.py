@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from jaxsym import UserError, expr
-from jaxsym.expr import HALIDE, REAL, Sampler, evaluation, parse
+from jaxsym.expr import HALIDE, REAL, Sampler, evaluation, host, parse
 from tests.expr.strategies import integer_oracle, real_oracle
 
 
@@ -23,7 +23,14 @@ def sample(language, count, **settings):
   return sampler.sample(np.random.default_rng(0), count)
 
 
-def test_reals_agree_with_mpmath_undefined_values_included():
+@pytest.fixture(params=["cpu", "gpu"], ids=["host", "device"])
+def route(request, monkeypatch):
+  """Reals go to the device only where there is an accelerator."""
+  monkeypatch.setattr(jax, "default_backend", lambda: request.param)
+  return request.param
+
+
+def test_reals_agree_with_mpmath_undefined_values_included(route):
   trees = sample(REAL, 600, smallest=0, largest=3)
   points = {"x": [0.375, -1.625, 2.25, 0], "y": [0.8125, 0.4375, -0.6875, 1]}
   values = expr.evaluate(trees, points, dtype=np.float64)
@@ -86,8 +93,9 @@ def test_gradients_equal_those_of_plain_jax_both_ways():
     np.testing.assert_allclose(by_point, wanted[1], rtol=1e-5, atol=1e-6)
 
 
-def test_fresh_batches_share_a_program_and_any_size_works(monkeypatch):
-  monkeypatch.setattr(evaluation, "_CPU_VALUES", 2**16)
+def test_fresh_batches_share_a_program_and_any_size_works(route, monkeypatch):
+  monkeypatch.setattr(host, "_VALUES", 2**16)
+  monkeypatch.setattr(host, "_MOST_POINTS", 16)
   monkeypatch.setattr(evaluation, "_ACCELERATOR_VALUES", 2**16)
   monkeypatch.setattr(evaluation, "_MAX_POINTS", 16)
   sampler, x = Sampler(operators=["add", "sub"], smallest=10, largest=10), np.arange(40)
@@ -96,7 +104,7 @@ def test_fresh_batches_share_a_program_and_any_size_works(monkeypatch):
     trees = sampler.sample(np.random.default_rng(seed), 700)
     wanted = [eval(str(tree), {"x": x}) + 0 * x for tree in trees]
     np.testing.assert_array_equal(expr.evaluate(trees, {"x": x}), wanted)
-  assert evaluation._compiled._cache_size() == before + 1
+  assert evaluation._compiled._cache_size() == before + (route == "gpu")
   assert expr.evaluate(["+".join("x" * 5000)], {"x": 2}).tolist() == [[10_000]]
 
 
