@@ -22,11 +22,12 @@ _METHOD = """\
 `nodes` and `seconds` are medians, on one core that may be shared. Every model is one run, of seed
 0. A size is a number of layers, and 3 stands for 1 to 3. `operators` is the share of formulas whose
 masks are in the beam, `connections` the share whose operands are right given the true masks, and
-`seen` the share whose label was in training. [The study's page](../regression.md#findings)
+`seen` and `unseen` the accuracy on the halves whose labels training did and did not have.
+[The study's page](../regression.md#findings)
 discusses the figures."""
 
 _RIVALS = ["recovered", "error", "nodes", "seconds"]
-# The paper's data, labels and beam, for a small network.
+# The paper's data, labels and beam, at a size that a small network can learn in minutes.
 _BASE = {
   **{
     "corpus.source": "networks",
@@ -34,7 +35,7 @@ _BASE = {
     "corpus.one_sided": 0,
     "corpus.balance": 1,
   },
-  **{"corpus.draws": 60_000, "beam": 20, "model.width": 64, "model.layers": 2, "model.hidden": 128},
+  **{"corpus.draws": 4000, "beam": 20, "model.width": 64, "model.layers": 2, "model.hidden": 128},
 }
 
 
@@ -48,19 +49,19 @@ def _ablations(page: Page, preset: str, base: dict[str, Any]) -> list[Sweep]:
 
   one, two = arm("one_stage", model__stages=1), arm("two_stages", model__stages=2)
   page.text(f"## DSN1 and DSN2\n\nEach arm from here on takes {base['training.steps']:,} steps.")
-  page.results("stages", [one, two], ["operators", "connections", "seen"])
+  page.results("stages", [one, two], ["seen", "unseen", "operators", "connections"])
   page.text("## Raw, balanced and merged data")
   unmerged = [
     arm(f"balance_{each}", model__stages=1, corpus__merge=False, corpus__balance=each)
     for each in (0, 1)
   ]
-  page.results("data", [*unmerged, one], ["seen"])
+  page.results("data", [*unmerged, one], ["seen", "unseen"])
   page.text("## Labels")
   others = [
     arm(each.lower(), model__stages=1, model__encoding=each)
     for each in ("Prefix", "Characters", "Numbered")
   ]
-  page.results("labels", [one, *others], ["label_length"])
+  page.results("labels", [one, *others], ["seen", "unseen", "label_length"])
   return [one, two]
 
 
@@ -123,11 +124,11 @@ def _smoke(page: Page) -> None:
     "model.layers": 1,
   }
   sweep = page.train("one_stage", "deepsymnet", overrides=_BASE | small)
-  page.results("stages", [sweep], ["operators", "connections", "seen"])
+  page.results("stages", [sweep], ["seen", "unseen", "operators", "connections"])
 
 
 def _cpu(page: Page) -> None:
-  networks = _ablations(page, "deepsymnet", _BASE | for_steps(3000))
+  networks = _ablations(page, "deepsymnet", _BASE | for_steps(3000, test_count=100))
   _rivals(page, networks, 30)
   _nguyen(page, networks[0])
   _overlap(page)

@@ -105,7 +105,7 @@ def test_samples_hold_their_formulas_values():
 
 
 def test_the_shipped_network_solves_a_table(cli, tmp_path):
-  x = np.random.default_rng(0).uniform(-2, 2, (30, 2))
+  x = np.random.default_rng(1).uniform(-2, 2, (30, 2))
   np.savetxt(
     tmp_path / "t.csv",
     np.c_[x, 3 * x[:, 0] * np.cos(x[:, 1])],

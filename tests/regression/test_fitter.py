@@ -1,11 +1,12 @@
 """The host's evaluator and the fitter, against SymPy, the device and SciPy."""
 
+import jax
 import numpy as np
 import pytest
 import scipy.optimize
 import sympy
 
-from jaxsym.expr import Sampler, evaluate, parse, to_sympy
+from jaxsym.expr import Sampler, encode, parse, run, to_sympy
 from jaxsym.studies.regression import sums
 from jaxsym.studies.regression.fitter import Points, fit_constants, fit_with_restarts
 from jaxsym.studies.regression.fitting import writing
@@ -34,7 +35,8 @@ TAME = [
 
 
 def test_the_host_agrees_with_the_device():
-  device = evaluate(TAME, dict(zip(NAMES, X, strict=False)), dtype=np.float64)
+  with jax.enable_x64(True):
+    device = np.asarray(jax.jit(run)(encode(TAME, NAMES[:3], dtype=np.float64), X.T))
   host = values_of([*map(skeleton_of, TAME)], X)
   defined = np.isfinite(device)
   assert len(TAME) > 150 and defined.mean() > 0.95

@@ -10,7 +10,7 @@ from jaxsym.files.downloads import RemoteFile
 from jaxsym.studies import Published
 
 DATA_SETS: dict[str, tuple[RemoteFile, ...]] = {}
-FRACTIONS = ("recovered", "seen", "operators", "connections")
+FRACTIONS = ("recovered", "seen", "unseen", "operators", "connections")
 
 # Each name is a function in `presets`.
 PRESETS = {

@@ -1,9 +1,10 @@
 """Training DeepSymNet, and using it: the network writes labels, and the fitter finishes them."""
 
 import functools
+import itertools
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -25,6 +26,7 @@ from jaxsym.studies.regression.deepsymnet.corpus import (
   REACH,
   Classes,
   Corpus,
+  Samples,
   depth_group,
 )
 from jaxsym.studies.regression.deepsymnet.encodings import Layered
@@ -65,7 +67,8 @@ class Regression(Experiment):
   """DeepSymNet on generated formulas.
 
   Attributes:
-    beam: How many labels are fitted to each table.
+    beam: How many labels are fitted to each view of a table.
+    views: In how many orders of its variables the network is shown a table.
     restarts: Further starts for each label's constants.
   """
 
@@ -74,9 +77,10 @@ class Regression(Experiment):
   model: Transformer = Transformer()
   corpus: Corpus = Corpus()
   beam: BeamWidth = 1024
+  views: Literal[1, 2, 3, 4, 5, 6] = 1
   restarts: Count = 3
   validation_count: Count = 1024
-  test_count: Count = 100
+  test_count: Count = 50
 
   def check(self) -> None:
     if self.data is not None:
@@ -130,11 +134,12 @@ class Regression(Experiment):
     found = jax.device_get(propose(devices.replicate(model), self.model.inputs(x[None], y[None])))
     return found.tokens[0, found.ended[0]]
 
-  def expressions(self, labels: Int[np.ndarray, "beam position"], variables: int) -> list[Expr]:
-    """Leaves out those that are malformed, or use a variable past the given number."""
-    encoding, absent = self.model.encoding, {*layers.INPUTS[variables : layers.VARIABLES]}
-    read = (encoding.read(encoding.vocabulary.decode(each)) for each in labels.tolist())
-    return [each for each in dict.fromkeys(read) if each and absent.isdisjoint(each.nodes)]
+  def expressions(self, labels: Int[np.ndarray, "beam position"]) -> list[Expr]:
+    """Leaves out those that are malformed."""
+    encoding = self.model.encoding
+    return [
+      *filter(None, (encoding.read(encoding.vocabulary.decode(each)) for each in labels.tolist()))
+    ]
 
   def proposals(self, model: DeepSymNet, x: np.ndarray, y: np.ndarray) -> list[Expr]:
     """Shows the network any table of up to 3 variables: 20 of its rows, within its reach."""
@@ -145,7 +150,16 @@ class Regression(Experiment):
     reach = np.maximum(abs(x).max(axis=1, keepdims=True), 1e-300) / REACH
     shown = x[:, rows] / np.where(self.corpus.weighted & ((reach > 1) | (reach < 0.25)), reach, 1)
     idle = random.uniform(shown.min(), shown.max(), (layers.VARIABLES - len(x), POINTS))
-    return self.expressions(self.labels(model, np.vstack([shown, idle]), y[rows]), len(x))
+    shown, found = np.vstack([shown, idle]), []
+    for view, order in enumerate([*itertools.permutations(range(layers.VARIABLES))][: self.views]):
+      names = {skeletons.NAMES[at]: variable(skeletons.NAMES[own]) for at, own in enumerate(order)}
+      flip = (-1) ** (view * self.corpus.weighted)
+      found += [
+        each.substitute(names)
+        for each in self.expressions(self.labels(model, shown[[*order]], flip * y[rows]))
+      ]
+    absent = {*layers.INPUTS[len(x) : layers.VARIABLES]}
+    return [each for each in found if absent.isdisjoint(each.nodes)]
 
   def fitted(
     self, expressions: Sequence[Expr], x: np.ndarray, y: np.ndarray, seed: int
@@ -207,33 +221,50 @@ class Regression(Experiment):
       self._at_depth(model, depth, request.count or self.test_count, request.seed)
       for depth in depths
     ]
-    return Evaluation(rows, fractions=("seen", "operators", "connections"))
+    return Evaluation(rows, fractions=("seen", "unseen", "operators", "connections"))
 
   def _at_depth(self, model: DeepSymNet, depth: int, count: int, seed: int) -> dict[str, Any]:
-    """Tests are drawn apart from training, and in one way whatever the merging and balancing."""
-    corpus = self.corpus.replace(merge=True, balance=1.0, draws=min(self.corpus.draws, _TEST_DRAWS))
-    classes, random = corpus.classes(2**31 + seed), np.random.default_rng([seed, 3, depth])
-    if not len(group := np.flatnonzero(depth_group(classes.depths) == max(depth, 3))):
-      raise UserError(f"No formula of {depth} layers was drawn. Raise corpus.draws.")
-    members = random.choice(group, 8 * count)
-    samples, encoding = corpus.sample(classes, members, random), self.model.encoding
-    trained, marks = {*self.corpus.classes(self.seed).expressions}, []
-    for at in np.flatnonzero(samples.usable)[:count]:
-      x, y, truth = samples.x[at], samples.y[at], classes.expressions[members[at]]
-      labels = self.labels(model, x, y)
-      formula = self.fitted(self.expressions(labels, len(x)), x, y, seed)
-      label = encoding.ids(
-        skeletons.expression_of(*samples.formulas[at]) if encoding.has_constants else truth
-      )
-      mark = {
-        "accuracy": scoring.mean_error(formula, x, y) < SOLVED_ERROR,
-        "seen": truth in trained,
-      }
-      marks.append(
-        mark | {"label_length": len(label)} | self._parts_right(model, x, y, label, labels)
-      )
+    """As in the paper, half the formulas are of classes that training had, and half are not.
+
+    They are the same whatever the merging and balancing, and all have fresh points and constants.
+    """
+    corpus, random = self.corpus.replace(merge=True), np.random.default_rng([seed, 3, depth])
+    known = corpus.classes(self.seed)
+    other = corpus.replace(draws=min(corpus.draws, _TEST_DRAWS)).classes(2**31 + seed)
+    halves = {
+      "seen": (known, set(), (count + 1) // 2),
+      "unseen": (other, {*known.expressions}, count // 2),
+    }
+    row, marks = {}, []
+    for name, (classes, barred, share) in halves.items():
+      group = np.flatnonzero(depth_group(classes.depths) == max(depth, 3))
+      group = np.array([at for at in group if classes.expressions[at] not in barred], int)
+      if not len(group):
+        raise UserError(f"No formula of {depth} layers was drawn. Raise corpus.draws.")
+      members = random.choice(group, 8 * count)
+      samples = corpus.sample(classes, members, random)
+      own = [
+        self._marks(model, samples, at, classes.expressions[members[at]])
+        for at in np.flatnonzero(samples.usable)[:share]
+      ]
+      row[name] = float(np.mean([each["accuracy"] for each in own])) if own else None
+      marks += own
     means = {name: float(np.mean([each[name] for each in marks])) for name in marks[0]}
-    return {"size": depth, "count": len(marks), **means}
+    return {"size": depth, "count": len(marks), **means, **row}
+
+  def _marks(self, model: DeepSymNet, samples: Samples, at: int, truth: Expr) -> dict[str, float]:
+    x, y, encoding = samples.x[at], samples.y[at], self.model.encoding
+    labels = self.labels(model, x, y)
+    formula = self.fitted(self.expressions(labels), x, y, 0)
+    label = encoding.ids(
+      skeletons.expression_of(*samples.formulas[at]) if encoding.has_constants else truth
+    )
+    solved = scoring.mean_error(formula, x, y) < SOLVED_ERROR
+    return {
+      "accuracy": solved,
+      "label_length": len(label),
+      **self._parts_right(model, x, y, label, labels),
+    }
 
   def _parts_right(
     self, model: DeepSymNet, x: np.ndarray, y: np.ndarray, label: list[int], beam: np.ndarray
