@@ -14,8 +14,8 @@ from flax import nnx
 from jax import lax
 from jaxtyping import Array, Float, Int, PyTree
 
-from jaxsym.encoding.sequences import END
 from jaxsym.encoding.links import ABSENT
+from jaxsym.encoding.sequences import END
 from jaxsym.encoding.trees import Forest
 from jaxsym.nn.cells import embedding, linear
 

@@ -6,8 +6,8 @@ import torch
 from flax import nnx
 
 from benchmarks.torch_trees import TreeLstm as TorchTreeLstm
-from jaxsym.encoding.sequences import END, Sequences
 from jaxsym.encoding.links import ABSENT
+from jaxsym.encoding.sequences import END, Sequences
 from jaxsym.encoding.trees import Forest
 from jaxsym.expr.sampling import sample_shapes
 from jaxsym.nn import tree_lstm
