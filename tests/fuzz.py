@@ -6,6 +6,7 @@ one input. The shortest input of each is saved, and the same seed gives the same
 
 import argparse
 import io
+import json
 import logging
 import random
 import re
@@ -92,6 +93,16 @@ def fit(path):
   loaded.save(path)
 
 
+def formula(path):
+  stored = json.loads(FIT)
+  stored["front"][-1]["formula"] = path.read_text(errors="replace")
+  (beside := path.with_suffix(".json")).write_text(json.dumps(stored))
+  try:
+    fit(beside)
+  finally:
+    beside.unlink()
+
+
 def saved(save, *arguments, **options):
   save(file := io.BytesIO(), *arguments, **options)
   return file.getvalue()
@@ -121,6 +132,7 @@ VALUES = [
 ]
 MAZES = ["Maze one\n#####\n#S..#\n#.#G#\n#####\n\nS G\n # ", "#,S\n.,G", "SS##\nSS##\n..GG\n..GG"]
 PIXELS = np.uint8([[[0, 1, 0], [1, 1, 1]], [[0, 0, 0], [1, 0, 0]]])
+FIT = (Path(__file__).parent / "regression/fit_format_1.json").read_bytes()
 FEN = "r3k2r/1P6/8/3pP3/8/8/8/R3K2R w KQkq d6 0 9"
 CITIES = "NAME: t\nTYPE: TSP\nDIMENSION: 2\nEDGE_WEIGHT_TYPE : EUC_2D\nNODE_COORD_SECTION\n"
 TABLES = ['Run 1\n"a, b",x,y\n,m,s\n"c\nd",1.5,2\ne,NA,3e4', "sep=;\nx;y\n1,5;2\n1.234,5;4"]
@@ -151,7 +163,8 @@ PARSERS = {
   "tsplib": (points, [CITIES + "1 0 .5\n2 1e1 -2\nEOF"]),
   "tables": (table, TABLES),
   "overrides": (overrides, [*VALUES, "task.size=8\ntask=Mazes"]),
-  "fits": (fit, [(Path(__file__).parent / "regression/fit_format_1.json").read_bytes()]),
+  "fits": (fit, [FIT]),
+  "formulas": (formula, ["c**-2/log(9^9 - mass_kg)", "max(c < 1, 2 % 0) + gamma(floor(1e9))"]),
 }  # fmt: skip
 
 
