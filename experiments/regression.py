@@ -35,7 +35,14 @@ _BASE = {
     "corpus.one_sided": 0,
     "corpus.balance": 1,
   },
-  **{"corpus.draws": 4000, "beam": 20, "model.width": 64, "model.layers": 2, "model.hidden": 128},
+  **{
+    "corpus.draws": 4000,
+    "beam": 20,
+    "views": 1,
+    "model.width": 64,
+    "model.layers": 2,
+    "model.hidden": 128,
+  },
 }
 
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import jaxsym
+from jaxsym.cli import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")]
@@ -44,6 +46,7 @@ def test_the_guide_trains_sweeps_and_evaluates_a_task_and_cell_of_its_own(tmp_pa
 
 def test_the_expression_examples_run(tmp_path):
   examples = blocks("docs/expressions.md", "python") + blocks("docs/simplification.md", "python")
+  examples += blocks("docs/regression.md", "python")
   assert "\nproved\nrefuted at x = -1\n" in run(
     sys.executable, "-c", "".join(examples), folder=tmp_path
   )
@@ -62,6 +65,28 @@ def test_the_experiment_script_writes_its_page_at_smoke_scale(study, tmp_path):
   assert "accuracy %" in page.read_text() and "failed)" not in page.read_text()
   files = [link for link in links(page) if link.suffix != ".md"]
   assert files and all(file.exists() for file in files)
+
+
+def commands(page):
+  lines = "".join(blocks(page, "bash")).replace("\\\n", "").splitlines()
+  return [line for line in lines if re.search(r"(^|\| )jaxsym ", line)]
+
+
+@pytest.mark.parametrize("page", [*filter(commands, PAGES)], ids=lambda page: page.name)
+def test_every_command_has_sound_flags_and_names(page):
+  for line in commands(page):
+    words = shlex.split(line, comments=True)
+    main.parse(words[words.index("jaxsym") + 1 :])
+    presets = re.findall(r"--preset=([\w,]+)", line) if "--plugin" not in line else []
+    for name in ",".join(presets).split(",") if presets else ():
+      jaxsym.experiment(name, dict(re.findall(r"--set=([\w.]+)=(\S+)", line)))
+
+
+def test_the_commands_that_need_no_training_run(tmp_path):
+  quick = [line for line in commands("README.md") if not re.search("train|runs/", line)]
+  lines = [blocks("docs/regression.md", "bash")[0], *quick]
+  answers = run("bash", "-ec", "\n".join(lines), folder=tmp_path)
+  assert "*a**1.5\n" in answers and "I_TURN_LEFT I_JUMP" in answers and "\nx - 1\n" in answers
 
 
 def links(page):

@@ -1,8 +1,9 @@
 """`jaxsym.fit` as a scikit-learn estimator."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
+import loky
 import numpy as np
 from jaxtyping import Float
 from sklearn.base import BaseEstimator, RegressorMixin
@@ -26,6 +27,7 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
     self,
     *,
     formula: str | None = None,
+    start: Mapping[str, float] | None = None,
     operators: Sequence[str] | None = None,
     seconds: float | None = None,
     effort: int = fitting.EFFORT,
@@ -34,7 +36,7 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
     random_state: Any = 0,
   ) -> None:
     self.formula, self.operators, self.seconds, self.effort = formula, operators, seconds, effort
-    self.model, self.n_jobs, self.random_state = model, n_jobs, random_state
+    self.start, self.model, self.n_jobs, self.random_state = start, model, n_jobs, random_state
 
   def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
     target = str(getattr(y, "name", None) or "y")
@@ -54,7 +56,7 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
     seed, jobs = options.pop("random_state"), options.pop("n_jobs")
     if not isinstance(seed, int | np.integer):
       seed = check_random_state(seed).randint(2**31)
-    workers = None if jobs == -1 else jobs or 1
+    workers = max(1, loky.cpu_count() + 1 + jobs) if jobs and jobs < 0 else jobs or 1
     try:
       self.result_ = fitting.fit_selection(chosen, seed=int(seed), workers=workers, **options)
     except UserError as error:

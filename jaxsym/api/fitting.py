@@ -3,7 +3,8 @@
 import contextlib
 import functools
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from jaxsym.expr.reals import REAL
 from jaxsym.expr.tree import variable
 from jaxsym.files import plots
 from jaxsym.files.errors import UserError, check_names
-from jaxsym.files.output import local_path
+from jaxsym.files.output import local_path, make_folder
 from jaxsym.studies.regression.fitter import Points
 from jaxsym.studies.regression.fitting import columns as tables
 from jaxsym.studies.regression.fitting.discovery import Budget, discover
@@ -46,6 +47,7 @@ def fit(
   columns: Sequence[str] | None = None,
   weights: str | None = None,
   formula: str | None = None,
+  start: Mapping[str, float] | None = None,
   operators: Sequence[str] | None = None,
   seconds: float | None = None,
   effort: int = EFFORT,
@@ -63,6 +65,7 @@ def fit(
     columns: The inputs. By default, all other columns of numbers.
     weights: A column that says how much each row counts.
     formula: Fits this formula's parameters, as in `a*x^b`, and searches for no other.
+    start: Where to start the fit of any of its parameters.
     operators: Which of `/`, `sqrt`, `exp`, `log`, `sin` and so on may be used. Sums, products and
       whole powers always may.
     seconds: Searches this long, unless a fit is exact sooner.
@@ -76,21 +79,14 @@ def fit(
   if plot is not None:
     plots.check_figure_path(local_path(plot))
   if out is not None:
-    _check_replaceable(out)
+    _check_out(local_path(out), plot and local_path(plot))
   read = tables.as_table(table)
   columns = [columns] if isinstance(columns, str) else columns
-  if formula is not None and columns is None:
+  if formula is not None:
     # Gaps in the columns that it does not use should cost no rows.
-    used = REAL.variables(infix.read(formula, REAL))
-    known = {
-      name: column
-      for name, column in tables.variable_names(read.names).items()
-      if {name, column} & {*used}
-    }
-    if not (columns := [*known.values()]):
-      raise UserError(
-        f"The formula uses none of the columns {', '.join(tables.variable_names(read.names))}."
-      )
+    used = {node.name for node in infix.read(formula, REAL).nodes if not node.arity}
+    known = tables.variable_names(read.names).items()
+    columns = [*(columns or ()), *(column for name, column in known if {name, column} & used)]
   chosen = tables.select(read, target, columns, weights)
   options: Any = {
     "seconds": seconds,
@@ -99,7 +95,7 @@ def fit(
     "workers": workers,
     "model": model,
   }
-  result = fit_selection(chosen, formula=formula, operators=operators, **options)
+  result = fit_selection(chosen, formula=formula, start=start, operators=operators, **options)
   if out is not None:
     result.save(out)
   if plot is not None:
@@ -107,8 +103,14 @@ def fit(
   return result
 
 
-def _check_replaceable(out: PathLike) -> None:
-  if local_path(out).exists():
+def _check_out(out: Path, plot: object) -> None:
+  """Now, rather than after the search."""
+  if out == plot:
+    raise UserError(f"The fit and its plot cannot both go to {out}.")
+  make_folder(out.parent)
+  if not os.access(out.parent, os.W_OK):
+    raise UserError(f"Cannot write to {out.parent}.")
+  if out.exists():
     try:
       load_fit(out)
     except UserError:
@@ -119,6 +121,7 @@ def fit_selection(
   chosen: tables.Selection,
   *,
   formula: str | None,
+  start: Mapping[str, float] | None,
   operators: Sequence[str] | None,
   seconds: float | None,
   effort: int,
@@ -140,13 +143,16 @@ def fit_selection(
     raise UserError(f"A value is over {tables.LARGEST} in size. Change its units.")
   names = tables.variable_names(chosen.columns)
   rows = Rows.of(chosen.x, chosen.y, chosen.weights, seed)
+  guesses = convert(start or {}, dict[str, pydantic.FiniteFloat], "start")
   if formula is None:
+    if guesses:
+      raise UserError("Starting values need a formula.")
     found = discover(
       rows, [*names], _operators(operators), budget, seed, _proposer(model, budget.seconds)
     )
   else:
     renamed = {column: variable(name) for name, column in names.items() if column.isidentifier()}
-    found = fit_given(infix.read(formula, REAL).substitute(renamed), rows, [*names], seed)
+    found = fit_given(infix.read(formula, REAL).substitute(renamed), rows, [*names], seed, guesses)
   return Fit(*found, chosen.target, names, int(np.count_nonzero(chosen.weights)), chosen.notes)
 
 
@@ -175,7 +181,7 @@ def _proposer(model: PathLike | None, seconds: float | None) -> Proposer:
 
 
 def _proposals(loaded: Any, points: Points) -> Iterable[Sum]:
-  for expression in loaded.experiment.with_beam(_MODEL_BEAM).proposals(
+  for expression in loaded.experiment.replace(beam=_MODEL_BEAM, views=1).proposals(
     loaded.network, points.x, points.y
   ):
     with contextlib.suppress(*UNBUILDABLE):

@@ -4,7 +4,7 @@ import itertools
 import os
 import signal
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from absl import flags
 
@@ -30,7 +30,7 @@ def run() -> None:
 
 def main(arguments: Sequence[str]) -> int:
   try:
-    _dispatch(arguments)
+    parse(arguments)()
     sys.stdout.flush()
   except (UserError, Interrupted) as error:
     print(f"jaxsym: {error}", file=sys.stderr)
@@ -45,15 +45,14 @@ def main(arguments: Sequence[str]) -> int:
   return 0
 
 
-def _dispatch(arguments: Sequence[str]) -> None:
+def parse(arguments: Sequence[str]) -> Callable[[], None]:
+  """Checks the arguments, and returns what they ask for."""
   group = [name for name in COMMANDS if arguments and name.startswith(f"{arguments[0]} ")]
   words = 2 if group else 1
   if len(arguments) < words or arguments[words - 1] in (*_HELP, "help"):
-    print("usage: jaxsym COMMAND [flags]\n")
-    for name in group or COMMANDS:
-      print(f"  {name:<15}{COMMANDS[name].summary}")
-    print("\n`jaxsym COMMAND --help` shows a command's flags.")
-    return
+    lines = [f"  {name:<15}{COMMANDS[name].summary}" for name in group or COMMANDS]
+    more = "\n`jaxsym COMMAND --help` shows a command's flags."
+    return lambda: print("usage: jaxsym COMMAND [flags]\n", *lines, more, sep="\n")
   name = " ".join(arguments[:words])
   if name not in COMMANDS:
     raise unknown_name("command", name, group or {known.split()[0] for known in COMMANDS})
@@ -62,10 +61,8 @@ def _dispatch(arguments: Sequence[str]) -> None:
   required = [f"--{flag}={flag.upper()}" for flag in command.required]
   usage = " ".join(["jaxsym", name, *required, "[flags]", *command.operands])
   if any(argument in _HELP for argument in arguments):
-    print(f"usage: {usage}\n\n{command.summary}\n")
-    for flag in values:
-      print(f"  --{flag:<13}{values[flag].help}")
-    return
+    lines = [f"  --{flag:<13}{values[flag].help}" for flag in values]
+    return lambda: print(f"usage: {usage}\n\n{command.summary}\n", *lines, sep="\n")
 
   try:
     _, *operands = values(
@@ -84,7 +81,7 @@ def _dispatch(arguments: Sequence[str]) -> None:
     raise UserError(f"Missing {' and '.join(missing)}. Usage: {usage}")
   if "..." not in usage and (extra := operands[len(command.operands) :]):
     raise UserError(f"Unexpected argument '{extra[0]}'. Usage: {usage}")
-  command.run(values, *(each.removeprefix(_GUARD) for each in operands))
+  return lambda: command.run(values, *(each.removeprefix(_GUARD) for each in operands))
 
 
 def _guarded(arguments: Sequence[str], values: flags.FlagValues) -> Iterator[str]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from absl import flags
 
 import jaxsym
-from jaxsym.cli.command import Command, Flags, options, print_rows
+from jaxsym.cli.command import Command, Flags, assignments, options, print_rows
 from jaxsym.files.output import json_lines
 from jaxsym.files.tables import text_table
 
@@ -24,6 +24,7 @@ def _define_fit(values: Flags) -> None:
   flags.DEFINE_string(
     "formula", None, "Fit this formula's parameters instead, as in 'a*x^b'.", values
   )
+  flags.DEFINE_multi_string("start", [], "A starting value for one of them, as in b=2.", values)
   flags.DEFINE_list("operators", None, "Use only these, besides + - *, as in /,sqrt,exp.", values)
   flags.DEFINE_float(
     "seconds", None, "Search this long, unless a fit is exact.", flag_values=values
@@ -41,6 +42,7 @@ def _fit(values: Flags, table: str) -> None:
     values, *(name for name in values if name != "json" and values[name].value is not None)
   )
   given["model"] = None if values.model.lower() == "none" else values.model
+  given["start"] = assignments(values, "start")
   result = jaxsym.fit(table, **given)
   print_rows(values, [result.to_json()], lambda: _described(result))
 

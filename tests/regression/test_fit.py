@@ -5,6 +5,7 @@ import json
 import shutil
 from pathlib import Path
 
+import jax
 import numpy as np
 import pandas
 import pytest
@@ -111,6 +112,81 @@ def test_a_stored_fit_still_opens():
 def test_weights_count_and_zero_drops_a_row():
   y, weights = np.where(np.arange(60) < 9, 50, 2 * A), np.arange(60) >= 9
   assert str(fit({"a": A, "y": y, "w": weights}, "y", weights="w").formula) == "2*a"
+  y, weights = 2.3 * A + NOISE / B**2, B**4
+  (slope,) = fit({"a": A, "y": y, "w": weights}, "y", weights="w", formula="k*a").formula.constants
+  assert slope.value == pytest.approx((weights * A * y).sum() / (weights * A * A).sum(), rel=1e-3)
+
+
+def test_six_rows_are_not_interpolated():
+  a = np.array([0.31, 0.8, 1.1, 1.9, 4.4, 8.7])
+  result = fit(
+    {"a": a, "t": (21.7 * a**1.5 * (1 + 0.003 * NOISE[:6])).round(3)}, effort=80, workers=1
+  )
+  assert str(result.formula).endswith("*a**1.5") and not result.exact
+
+
+def test_noise_that_grows_with_the_target_gives_no_bias():
+  (x,) = drawn(2000, (1, 100))
+  result = fit({"x": x, "y": 3.7 * x * np.random.default_rng(1).normal(1, 0.2, 2000)}).formula
+  ((_, slope, error),) = result.constants
+  assert abs(slope - 3.7) < 3 * error < 0.06 and result.relative_error == pytest.approx(0.2, 0.1)
+
+
+def test_equal_rows_each_count():
+  random = np.random.default_rng(0)
+  x = random.integers(1, 6, 2000)
+  y = np.round(0.7 * x + 0.6 * random.normal(size=2000))
+  errors = [each.error for each in fit({"x": x, "y": y}, formula="a*x + b").formula.constants]
+  np.testing.assert_allclose(errors, np.sqrt(np.diag(np.polyfit(x, y, 1, cov=True)[1])), rtol=1e-3)
+  assert "x" in str(fit({"x": x, "y": random.random(2000) < x / 6}).formula)
+
+
+def test_whole_numbers_are_not_taken_as_rounded():
+  x = 100 * np.arange(1, 101)
+  assert str(fit({"x": x, "y": x**2 + 1}).formula) == "x**2 + 1"
+
+
+def test_a_missing_column_is_not_taken_for_another():
+  result = fit({"m": A, "M": B, "y": A / B})
+  for use in lambda: result.predict({"M": [2]}), lambda: result.jax()(np.ones((1, 1))):
+    with pytest.raises(jaxsym.UserError):
+      use()
+
+
+def test_the_jax_function_survives_si_units_and_transforms():
+  m, n = drawn(30, (1e29, 1e30), (1e23, 1e24))
+  function, x = fit({"m": m, "n": n, "y": 1e-30 * m * n}).jax(), np.c_[m, n].astype(np.float32)
+  np.testing.assert_allclose(jax.jit(function)(x), 1e-30 * m * n, rtol=1e-5)
+  np.testing.assert_allclose(jax.jit(jax.grad(function))(x[0]), 1e-30 * x[0, ::-1], rtol=1e-5)
+
+
+def test_a_narrow_peak_is_found_and_a_start_is_followed():
+  x = np.linspace(400, 700, 200)
+  y = 5 * np.exp(-((x - 656.3) ** 2) / 18) - 1 + 0.05 * np.random.default_rng(0).normal(size=200)
+  result = fit({"x": x, "y": y}, formula="h*exp(-(x - m)^2/(2*s^2)) + b").formula
+  assert result.rmse < 0.06 and "+ -" not in str(result)
+  (phase,) = fit({"a": A, "y": np.sin(A)}, formula="sin(a + p)", start={"p": 6}).formula.constants
+  assert phase.value == pytest.approx(2 * np.pi)
+
+
+@pytest.mark.parametrize(
+  ("table", "options", "cause"),
+  [
+    ({"x": A, "T": B, "P": B, "y": C}, {"formula": "a*x*y"}, "which is the target"),
+    ({"x": [1, 2, 3], "z": [2, 4, 6], "y": ["<LOD", "<LOD", "3"]}, {}, "'<LOD' in the column 'y'"),
+    (np.c_[A, B], {"target": B}, "by its name"),
+    ([{"x": 1, "y": 2}], {}, "rows and columns"),
+    ({"x": A, "y": B}, {"out": "same.png", "plot": "same.png"}, "cannot both"),
+  ],
+)
+def test_doubtful_requests_are_refused(table, options, cause):
+  with pytest.raises(jaxsym.UserError, match=cause):
+    fit(table, **options)
+
+
+def test_masked_cells_are_missing():
+  result = fit({"x": A, "y": np.ma.masked_greater(np.where(A > 2, 99, 2 * A), 50)})
+  assert str(result.formula) == "2*x" and "Left out" in result.notes[0]
 
 
 def test_only_the_chosen_operators_are_used():

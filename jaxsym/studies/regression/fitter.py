@@ -37,6 +37,10 @@ class Points(NamedTuple):
   def first(self, count: int) -> "Points":
     return Points(self.x[:, :count], self.y[:count], self.weights[:count])
 
+  def distinct(self) -> int:
+    """Counts the different inputs. As many constants could fit any target."""
+    return np.unique(self.x, axis=1).shape[1]
+
   def rows(self, chosen: Any) -> Self:
     return self.of(self.x[:, chosen], self.y[chosen], self.weights[chosen])
 

@@ -18,6 +18,7 @@ def deepsymnet() -> Regression:
     training=Training(
       steps=40_000, batch_size=64, optimiser=optimiser, steps_per_dispatch=50, validate_every=4000
     ),
+    views=6,
   )
 
 

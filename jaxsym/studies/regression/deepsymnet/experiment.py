@@ -76,7 +76,7 @@ class Regression(Experiment):
 
   model: Transformer = Transformer()
   corpus: Corpus = Corpus()
-  beam: BeamWidth = 1024
+  beam: BeamWidth = 256
   views: Literal[1, 2, 3, 4, 5, 6] = 1
   restarts: Count = 3
   validation_count: Count = 1024
@@ -158,8 +158,8 @@ class Regression(Experiment):
         each.substitute(names)
         for each in self.expressions(self.labels(model, shown[[*order]], flip * y[rows]))
       ]
-    absent = {*layers.INPUTS[len(x) : layers.VARIABLES]}
-    return [each for each in found if absent.isdisjoint(each.nodes)]
+    absent = dict.fromkeys(skeletons.NAMES[len(x) : layers.VARIABLES], 1)
+    return [each.substitute(absent) for each in found] if absent else found
 
   def fitted(
     self, expressions: Sequence[Expr], x: np.ndarray, y: np.ndarray, seed: int

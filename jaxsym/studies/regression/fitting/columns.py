@@ -45,10 +45,10 @@ def as_table(given: Any) -> Table:
     return read_table(local_path(given))
   named = hasattr(given, "keys")
   try:
-    cells = [np.asarray(given[name]) for name in given] if named else [*np.asarray(given).T]
-  except ValueError:
+    cells = [np.asanyarray(given[name]) for name in given] if named else [*np.asanyarray(given).T]
+  except (ValueError, TypeError):
     cells = []
-  if not cells or any(each.ndim != 1 or len(each) != len(cells[0]) for each in cells):
+  if not cells or any(np.ndim(each) != 1 or len(each) != len(cells[0]) for each in cells):
     raise UserError("A table needs rows and columns, with distinct names and of equal length.")
   names = tuple(map(str, given)) if named else tuple(f"x{at + 1}" for at in range(len(cells)))
   text: dict[str, tuple[int, str]] = {}
@@ -63,7 +63,7 @@ def _numbers(
   cells: np.ndarray, name: str, text: dict[str, tuple[int, str]]
 ) -> Float[np.ndarray, " row"]:
   if cells.dtype.kind in "biuf":
-    return cells.astype(float)
+    return np.ma.filled(cells.astype(float), np.nan)
   values = np.full(len(cells), np.nan)
   for row, cell in enumerate(cells.astype(str).tolist()):
     try:
@@ -74,12 +74,18 @@ def _numbers(
   return values
 
 
-def find_column(table: Table, name: str) -> str:
-  """Allows another letter case, or the name that formulas use, if only one column fits."""
+def find_column(table: Table, name: str, others: Sequence[str] = ()) -> str:
+  """Allows another case, or the name that formulas use, if one column fits, not in `others`."""
+  if not isinstance(name, str):
+    raise UserError(
+      f"A column goes by its name, such as '{table.names[-1]}', not by a {type(name).__name__}."
+    )
   if name in table.names:
     return name
   for spell in str.casefold, _identifier:
-    if len(found := [each for each in table.names if spell(each) == spell(name.strip())]) == 1:
+    found = [each for each in table.names if spell(each) == spell(name.strip())]
+    if len(found) == 1 and found[0] not in others:
+      _log.info("%s: took the column '%s' for '%s'.", table.source, found[0], name)
       return found[0]
   raise UserError(f"{table.source}: {unknown_name('column', name, table.names)}")
 
@@ -102,10 +108,9 @@ def select(
   columns = columns and [*dict.fromkeys(find_column(table, name) for name in columns)]
   usable = [name for name in table.names if name not in reasons and name != weights]
   if target is None:
-    others = [name for name in usable if name not in (columns or ())]
-    if not others:
-      raise UserError(f"{table.source} has no column of numbers to serve as the target.")
-    target = next((name for name in others if name.lower() == "target"), others[-1])
+    target = _default_target(
+      table, [name for name in table.names if name != weights], columns or ()
+    )
   target = find_column(table, target)
   notes = (
     []
@@ -138,6 +143,19 @@ def select(
   return Selection(values[:, 2:], values[:, 0], values[:, 1], tuple(columns), target, tuple(notes))
 
 
+def _default_target(table: Table, names: Sequence[str], inputs: Sequence[str]) -> str:
+  has_numbers = np.isfinite(table.values).any(axis=0)
+  names = [
+    name for name in names if has_numbers[table.names.index(name)] and name not in table.unnamed
+  ]
+  if not (others := [name for name in names if name not in inputs]):
+    raise UserError(f"{table.source} has no column of numbers to serve as the target.")
+  target = next((name for name in others if name.lower() == "target"), others[-1])
+  if names[-1] in inputs and len(others) > 1 and target.lower() != "target":
+    raise UserError(f"The last column, '{names[-1]}', is an input. Say which is the target.")
+  return target
+
+
 def _unusable(table: Table, name: str) -> str | None:
   """A column of numbers with a slip in it counts as usable, so that the slip is reported."""
   share = np.isfinite(table.values[:, table.names.index(name)]).mean() if len(table.values) else 1
@@ -153,10 +171,10 @@ def _listed(items: Any) -> str:
 def inputs(
   given: Any, fitted: Sequence[str], needed: Sequence[str]
 ) -> Float[np.ndarray, "column row"]:
-  """Returns the needed columns. A table without names must begin with those that were fitted."""
+  """Returns the needed columns. A table without headings must have just those that were fitted."""
   table = as_table(given)
   if table.has_header:
-    names = [find_column(table, name) for name in needed]
+    names = [find_column(table, name, fitted) for name in needed]
   elif all(name == f"x{name[1:]}" and name in table.names for name in fitted) and isinstance(
     given, str | os.PathLike
   ):

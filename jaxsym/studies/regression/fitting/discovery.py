@@ -18,7 +18,7 @@ from jaxsym.studies.regression.fitting.snapping import Estimate
 from jaxsym.studies.regression.fitting.streams import run_streams, searching
 from jaxsym.studies.regression.search.evolution import Proposer, Search
 from jaxsym.studies.regression.search.front import Candidate, Front, fitted, shorten
-from jaxsym.studies.regression.skeletons import values_of
+from jaxsym.studies.regression.skeletons import expression_of, values_at
 from jaxsym.studies.regression.sums import Sum
 
 # The most rows that judge candidates in the search, and that settle and choose among its results.
@@ -47,66 +47,55 @@ def discover(
   seed: int,
   propose: Proposer,
 ) -> Found:
-  deadline = budget.seconds and time.time() + budget.seconds - min(
-    _KEPT_SHARE * budget.seconds, _KEPT_SECONDS
-  )
   with searching():
     train = rows.training.first(_CHOICE_ROWS)
-    formulas, exact = _searched(
-      train.first(_SEARCH_ROWS), operators, budget, deadline, seed, propose
-    )
-    weigh, relative = _weighing(formulas, train, exact)
+    formulas = _searched(train.first(_SEARCH_ROWS), operators, budget, seed, propose)
+    weigh, relative = _weighing(formulas, train)
     points = weigh(train)
     floor = noise.exact_loss(points)
     front = Front(floor)
-    candidates = fitted(formulas, points, 20, 1e-6)
-    front.admit(_plausible(candidates, floor, len(points.y)))
+    front.admit(_plausible(fitted(formulas, points, 20, 1e-6), floor, len(points.y)))
     shorten(front, points, operators)
-    tidy = _tidied(front, points)
-    settled, nice = snapping.snapped(tidy, points, floor)
+    settled, nice = snapping.snapped(_tidied(front, points), points, floor)
 
     def expression(each: Estimate) -> Expr:
       return writing.written(each.shape.with_constants(each.constants.tolist()), nice, names)
 
-    # Only rows that the search never saw may show that a formula is undefined somewhere.
-    settled = [each for each in settled if rows.is_defined(expression(each), names)]
-    lengths = [
-      noise.description_length(
-        max(each.loss, floor), len(expression(each)), each.free.sum(), len(points.y)
-      )
-      for each in settled
-    ]
-    chosen = int(np.argmin(lengths))
-    held_out = [rows.held_out_error(expression(each), names) for each in settled]
-    points = weigh(rows.whole.first(_FRONT_ROWS))
-    final = snapping.refitted(settled, points)
-    if len(rows.whole.y) > _FRONT_ROWS:
-      (final[chosen],) = snapping.refitted([final[chosen]], weigh(rows.whole), 3)
-    final = snapping.rounded(final, points, noise.exact_loss(points))
+    def length(each: Estimate) -> float:
+      size, count = len(expression(each)), len(points.y)
+      return noise.description_length(max(each.loss, floor), size, each.free.sum(), count)
+
+    # Rows that the search never saw may show that a formula is undefined somewhere.
+    settled = sorted(
+      (each for each in settled if rows.is_defined(expression(each), names)), key=length
+    )
+    most, size = length(settled[0]) + _DOUBT, len(expression(settled[0]))
+    settled = [each for each in settled if length(each) <= most or len(expression(each)) < size]
+
+    whole = weigh(rows.whole)
+    many = whole.rows(slice(_FRONT_ROWS))
+    final = snapping.refitted(settled, many)
+    if len(whole.y) > _FRONT_ROWS:
+      final[:1] = snapping.refitted(final[:1], whole, 3)
     found = [
       Formula(
         expression(each),
-        *rows.errors(expression(each), names, weigh if relative else None),
-        error,
+        *rows.errors(expression(each), names, whole.weights if relative else None),
+        rows.held_out_error(expression(before), names),
         _constants(each),
       )
-      for each, error in zip(final, held_out, strict=True)
+      for each, before in zip(snapping.rounded(final, many, floor), settled, strict=True)
     ]
-  exact = final[chosen].loss <= noise.exact_loss(points) and final[chosen].free.sum() < len(
-    points.y
-  )
-  return Found.of(found, found[chosen], bool(exact))
+    exact = final[0].loss <= noise.exact_loss(whole) and final[0].free.sum() < many.distinct()
+  return Found.of(found, found[0], bool(exact))
 
 
 def _searched(
-  table: Points,
-  operators: Collection[str],
-  budget: Budget,
-  deadline: float | None,
-  seed: int,
-  propose: Proposer,
-) -> tuple[list[Sum], bool]:
-  """Also tells whether a fit is exact. It scales columns, as functions need arguments near 1."""
+  table: Points, operators: Collection[str], budget: Budget, seed: int, propose: Proposer
+) -> list[Sum]:
+  """It scales the columns, since functions need arguments near 1."""
+  seconds = budget.seconds
+  deadline = seconds and time.time() + seconds - min(_KEPT_SHARE * seconds, _KEPT_SECONDS)
   *scales, level = (_scale(column) for column in (*table.x, table.y))
   points = Points.of(
     table.x / np.array(scales)[:, None], table.y / level, table.weights * noise.tempered(table.y)
@@ -118,7 +107,7 @@ def _searched(
   for each in front.members():
     with contextlib.suppress(*sums.UNBUILDABLE):
       formulas.append(sums.scaled(writing.unscaled(each.formula(), scales), level))
-  return formulas, front.is_exact
+  return formulas
 
 
 def _search(
@@ -137,24 +126,38 @@ def _scale(column: np.ndarray) -> float:
   return 1.0 if 0.02 <= typical <= 200 else float(10 ** np.round(np.log10(typical)))
 
 
-def _weighing(
-  formulas: Sequence[Sum], table: Points, exact: bool
-) -> tuple[Callable[[Points], Points], bool]:
+def _weighing(formulas: Sequence[Sum], table: Points) -> tuple[Callable[[Points], Points], bool]:
   """Returns what weighs rows for the final fits, and whether it makes errors relative."""
-  if exact:
-    return lambda rows: Points.of(rows.x, rows.y, rows.weights * noise.tempered(rows.y)), False
-  points = Points.of(table.x, table.y, table.weights * noise.tempered(table.y))
-  best = min(fitted(formulas, points, 5, 1e-3), key=lambda each: _length(each, 1e-30, len(table.y)))
-  (predicted,) = values_of([best.formula()], table.x)
+
+  def tempered(rows: Points) -> Points:
+    return Points.of(rows.x, rows.y, rows.weights * noise.tempered(rows.y))
+
+  points = tempered(table)
+  exact = noise.exact_loss(points)
+  best = min(fitted(formulas, points, 5, 1e-3), key=lambda each: _length(each, exact, len(table.y)))
+  if best.loss <= exact:
+    return tempered, False
+  model = expression_of(best.codes, best.constants)
+  predicted = values_at(model, table.x)
   floor = noise.relative_floor((table.y - predicted) * table.weights, predicted)
   if floor is None:
     return lambda rows: Points.of(*rows), False
-  return lambda rows: Points.of(rows.x, rows.y, rows.weights / np.hypot(rows.y, floor)), True
+
+  def relative(rows: Points) -> Points:
+    """Weights from the noisy target itself would favour its low values."""
+    sizes = values_at(model, rows.x)
+    return Points.of(
+      rows.x, rows.y, rows.weights / np.hypot(np.where(np.isfinite(sizes), sizes, rows.y), floor)
+    )
+
+  return relative, True
 
 
 def _length(candidate: Candidate, exact: float, rows: int) -> float:
   """Until constants are settled, this is rough: each counts as half free."""
   constants = len(candidate.shape.constants)
+  if constants >= max(rows, 3):
+    return np.inf
   return noise.description_length(
     max(candidate.loss, exact), len(candidate.codes) - constants, constants // 2, rows
   )

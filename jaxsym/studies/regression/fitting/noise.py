@@ -24,12 +24,16 @@ def tempered(y: Values) -> Values:
 
 def exact_loss(points: Points) -> float:
   """Returns the loss that rounding explains, going by the digits in which the target came."""
-  y = points.y[:200]
-  with np.errstate(over="ignore"):
-    single = np.allclose(y.astype(np.float32), y, rtol=6e-9, atol=0)
-  digits = next((n for n in range(7, 13) if all(float(f"{each:.{n}g}") == each for each in y)), 13)
-  precision = 1e-6 if single else 10.0 ** (1.5 - digits)
-  return min(float(np.square(precision * points.y * points.weights).sum()) + 1e-24, _MOST_EXACT)
+  y, steps = points.y[:200], 3e-12 * abs(points.y)
+  digits = next((n for n in range(6, 13) if all(float(f"{each:.{n}g}") == each for each in y)), 13)
+  # Whole numbers and short decimals may be exact as they stand.
+  if digits > 6 and (y % 1).any():
+    with np.errstate(all="ignore"):
+      if np.allclose(y.astype(np.float32), y, rtol=6e-9, atol=0) and (y * 64 % 1).any():
+        steps = 1e-6 * abs(points.y)
+      elif digits < 13:
+        steps = 2 * 10 ** (np.floor(np.log10(abs(points.y))) + 1 - digits)
+  return min(float(np.square(steps * points.weights).sum()) + 1e-24, _MOST_EXACT)
 
 
 def description_length(loss: float, size: int, constants: int, rows: int) -> float:

@@ -13,7 +13,7 @@ from jaxsym.expr.host import function_of
 from jaxsym.expr.notations import infix
 from jaxsym.expr.reals import REAL
 from jaxsym.expr.tree import Expr
-from jaxsym.files.errors import damaged_if_malformed
+from jaxsym.files.errors import UserError, damaged_if_malformed
 from jaxsym.files.output import local_path
 from jaxsym.files.versioned import read_versioned, write_versioned
 from jaxsym.studies.regression.fitting import columns
@@ -142,13 +142,26 @@ class Fit:
     return np.where(np.isfinite(values) & np.isfinite(x).all(axis=0), values, np.nan)
 
   def jax(self) -> Callable[[Any], Any]:
-    """Returns the formula as a function of an array whose last axis holds the columns in order."""
+    """Returns the formula as a function of an array whose last axis holds the columns in order.
+
+    It works in float64, since products in SI units overflow float32, and returns JAX's usual float.
+    """
+    import jax
     import jax.numpy as jnp
 
     function = function_of(self.formula.expression, [*self.columns], REAL, jnp)
-    return lambda x: (
-      function(jnp.moveaxis(1.0 * jnp.asarray(x), -1, 0)) + jnp.zeros(jnp.shape(x)[:-1])
-    )
+
+    def formula(x: Any) -> Any:
+      if np.shape(x)[-1:] != (len(self.columns),):
+        raise UserError(
+          f"The last axis must hold {', '.join(self.columns)}. The shape is {np.shape(x)}."
+        )
+      with jax.enable_x64(True):
+        columns = jnp.moveaxis(jnp.asarray(x, jnp.float64), -1, 0)
+        values = function(columns) + jnp.zeros(columns.shape[1:])
+      return values.astype(jnp.result_type(float))
+
+    return formula
 
   def to_json(self) -> dict[str, Any]:
     chosen = self.formula.to_json()
@@ -178,16 +191,19 @@ def load_fit(path: str | os.PathLike[str]) -> Fit:
   """Opens what `Fit.save` or `jaxsym fit --out` wrote."""
   stored = read_versioned(local_path(path), FORMAT_VERSION)
   with damaged_if_malformed(path):
-    front = tuple(
-      Formula(
-        infix.read(each["formula"], REAL),
-        each["rmse"],
-        each["relative_error"],
-        each["held_out_rmse"],
-        tuple(Constant(**one) for one in each["constants"]),
+    try:
+      front = tuple(
+        Formula(
+          infix.read(each["formula"], REAL),
+          each["rmse"],
+          each["relative_error"],
+          each["held_out_rmse"],
+          tuple(Constant(**one) for one in each["constants"]),
+        )
+        for each in stored["front"]
       )
-      for each in stored["front"]
-    )
+    except notations.ParseError:
+      raise ValueError from None
     names = {name: f"{column}" for name, column in stored["columns"].items()}
     for each in front:
       if each.size > MAX_NODES or not {*REAL.variables(each.expression)} <= {*names}:

@@ -1,7 +1,7 @@
 """A table's rows, in a seeded order, with some held out, and a formula's errors on them."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
@@ -14,7 +14,7 @@ from jaxsym.studies.regression.skeletons import values_at
 # With fewer rows, the search needs them all.
 FEWEST_TO_HOLD_OUT = 40
 _HELD_SHARE = 0.15
-_MOST_TO_MERGE = 20_000
+_MOST_TO_SORT, _MOST_COUNTED = 20_000, 10**6
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,14 +32,20 @@ class Rows:
     weights: np.ndarray,
     seed: int,
   ) -> Self:
-    """Merges equal rows, so that none is both held out and searched, and order does not matter."""
+    """Whole weights from 1 up are counts, and become repeated rows. Others are precisions."""
     table = np.column_stack([y, x])
-    table, weights = (
-      (table, weights) if weights.all() else (table[weights > 0], weights[weights > 0])
-    )
-    if len(table) <= _MOST_TO_MERGE:
-      table, places = np.unique(table, axis=0, return_inverse=True)
-      weights = np.bincount(places.ravel(), weights)
+    if not weights.all():
+      table, weights = table[weights > 0], weights[weights > 0]
+    if (
+      weights.min() == 1 < weights.max()
+      and not (weights % 1).any()
+      and weights.sum() <= _MOST_COUNTED
+    ):
+      table, weights = table.repeat(weights.astype(int), axis=0), np.ones(int(weights.sum()))
+    if len(table) <= _MOST_TO_SORT:
+      # The order of the rows then changes nothing.
+      order = np.lexsort([weights, *table.T])
+      table, weights = table[order], weights[order]
     # Extremes come first, since that is where a formula is most often undefined.
     ends = np.unique([table.argmin(axis=0), table.argmax(axis=0)])
     order = np.random.default_rng(seed).permutation(len(table))
@@ -60,14 +66,13 @@ class Rows:
     return _root_mean_square(y - values_at(formula, x, names), weights) if len(y) else None
 
   def errors(
-    self, formula: Expr, names: Sequence[str], weigh: Callable[[Points], Points] | None
+    self, formula: Expr, names: Sequence[str], scales: np.ndarray | None
   ) -> tuple[float, float | None]:
     """Returns the root mean square error and, given the weights for it, the relative one."""
     x, y, weights = self.whole
     residuals = y - values_at(formula, x, names)
-    if weigh is None:
+    if scales is None:
       return _root_mean_square(residuals, weights), None
-    scales = weigh(self.whole).weights
     return _root_mean_square(residuals, weights), _root_mean_square(
       residuals, scales
     ) / _root_mean_square(y, scales)

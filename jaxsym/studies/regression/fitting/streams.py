@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import itertools
+import os
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -22,7 +23,7 @@ _FIXED_STREAMS = 2
 _MOST_STREAMS = 8
 # Easy tables are done within these steps, before another process could start.
 _STEPS_ALONE = 8
-_IDLE_SECONDS = 60
+_IDLE_SECONDS = 20
 
 
 @functools.cache
@@ -63,7 +64,7 @@ def run_streams(
   late = any(is_over() for _ in itertools.islice(steps, _STEPS_ALONE))
   if late or search.done or (limit and limit <= _STEPS_ALONE):
     return search
-  # The others stop when the folder goes, so they also stop if this one fails.
+  # The others stop when the folder goes, or this process does.
   with tempfile.TemporaryDirectory() as folder:
     others = [
       functools.partial(_stream, build, number, deadline, limit, folder)
@@ -87,9 +88,11 @@ def run_streams(
 def _stream(
   build: Callable[..., Search], number: int, deadline: float | None, limit: int | None, folder: str
 ) -> list[Candidate]:
-  search = build(number)
+  search, parent = build(number), os.getppid()
   with searching():
     for _ in itertools.islice(search.steps(), limit):
-      if not Path(folder).exists() or (deadline and time.time() > deadline):
+      if (
+        not Path(folder).exists() or os.getppid() != parent or (deadline and time.time() > deadline)
+      ):
         break
   return search.front.members()

@@ -92,7 +92,7 @@ class Search:
     self.done = False
     self._random = np.random.default_rng(seed)
     self._chance = random.Random(self._random.bytes(8))  # Quicker for one draw at a time.
-    rows = len(points.y)
+    self._distinct = rows = points.distinct()
     self._most_constants = min(max(4, int(0.6 * rows)), max(2, rows), _MOST_CONSTANTS)
 
   def steps(self) -> Iterator[None]:
@@ -106,7 +106,7 @@ class Search:
         if self.front.is_exact:
           best, doubts = self.front.members()[-1], doubts - 1
           is_plain = len(best.shape.constants) <= _PLAIN or best.loss < 1e-5 * self.front.exact
-          if not doubts or (is_plain and len(best.shape.constants) < len(self.points.y) - 1):
+          if not doubts or (is_plain and len(best.shape.constants) < self._distinct - 1):
             self.done = True
             return
         yield
