@@ -53,7 +53,8 @@ def function_of(expression: Expr, names: Sequence[str], language: Language, xp: 
   """Returns a real expression as a function over NumPy's or JAX's arrays."""
   places = {Node(name): place for place, name in enumerate(names)}
 
-  def combine(node: Node, operands: list[Function]) -> Function:
+  def step(node: Node) -> Callable[..., Any]:
+    """A leaf's takes all the values, and an operator's its operands."""
     if node.value is not None:
       value = np.float64(node.name) if xp is np else float(node.name)
       return lambda _: value
@@ -61,12 +62,27 @@ def function_of(expression: Expr, names: Sequence[str], language: Language, xp: 
       return operator.itemgetter(places[node])
     meant = language.operator(node)
     if (kernel := meant.array) is None:
-      return language.expand(meaning(meant.definition, node), operands, combine)
+      # A definition gets values, so that an operand which it uses twice is computed once.
+      definition = language.formula(meaning(meant.definition, node))
+      defined = function_of(definition, OPERANDS[: node.arity], language, xp)
+      return lambda *operands: defined(operands)
     if meant.gives == "truth":
-      return lambda values: 1.0 * kernel(xp, *[each(values) for each in operands])
-    return lambda values: kernel(xp, *[each(values) for each in operands])
+      return lambda *operands: 1.0 * kernel(xp, *operands[: node.arity])
+    return functools.partial(kernel, xp) if node.arity else lambda _: kernel(xp)
 
-  return expression.fold(combine)
+  def run(values: Any) -> Any:
+    stack: list[Any] = []
+    for arity, function in steps:
+      if arity:
+        stack[-arity:] = [function(*stack[-arity:])]
+      else:
+        stack.append(function(values))
+    return stack[0]
+
+  # Operands come first, from the left, so that a long sum keeps few arrays alive.
+  order = sorted(range(len(expression)), key=lambda at: (expression.ends[at], -at))
+  steps = [(expression.nodes[at].arity, step(expression.nodes[at])) for at in order]
+  return steps[0][1] if len(steps) == 1 else run
 
 
 def numbered(
