@@ -6,7 +6,7 @@ BIN = $(VENV)/bin
 TORCH ?= torch==2.13.0
 SKYPILOT ?= skypilot>=0.14
 
-.PHONY: demo test test-slurm test-skypilot benchmark
+.PHONY: demo test test-slurm test-skypilot fuzz benchmark
 
 demo: $(VENV)/.core
 	$(BIN)/jaxsym train --preset=prefix_sums --workdir=runs/demo
@@ -28,6 +28,10 @@ test-skypilot:
 	$(VENV)-skypilot/bin/pip install --quiet '$(SKYPILOT)'
 	$(VENV)-skypilot/bin/python tests/launch/skypilot_schema.py
 
+# Ten minutes for each parser.
+fuzz: $(VENV)/.dev
+	$(BIN)/python -m tests.fuzz
+
 benchmark: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.thinking
 	$(BIN)/python -m benchmarks.mazes
@@ -37,6 +41,9 @@ benchmark: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.expressions
 	$(BIN)/python -m benchmarks.calculus
 	$(BIN)/python -m benchmarks.simplify
+	$(BIN)/pip install --quiet --editable '.[peers]'
+	$(BIN)/python -m benchmarks.regression
+	$(BIN)/python -m benchmarks.interfaces
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

@@ -151,7 +151,11 @@ FEATURES: dict[str, Callable[[], Sequence[Use]]] = {
   "mazes: size 9; 591": lambda: _solve("mazes", maze_texts(9, 1), maze_texts(591, 1)),
   "chess: 1; 300": lambda: _solve("chess", [_FEN], [_FEN] * 300),
   "scan: 1; 10,000": lambda: _solve("scan", ["jump twice"], itertools.islice(_commands(), 10_000)),
-  "integration: 1; 300": lambda: _solve("integration", ["x*exp(x)"], _expressions(300, largest=4)),
+  "integration: 1; 300": lambda: _solve(
+    "integration",
+    ["x*exp(x)"],
+    _expressions(300, largest=4, operators=("add", "mul", "sin", "cos", "exp")),
+  ),
   "convex_hull: 10 points; 5,000": lambda: _solve("convex_hull", _points(10), _points(5000)),
   "delaunay: 10 points; 500": lambda: _solve("delaunay", _points(10), _points(500)),
   "tsp: 10 points; 500": lambda: _solve("tsp", _points(10), _points(500)),
