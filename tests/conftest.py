@@ -1,3 +1,5 @@
+import atexit
+import gc
 import os
 import subprocess
 import sys
@@ -10,6 +12,7 @@ from hypothesis import settings
 from jaxsym.files.garbage import collect_seldom
 
 collect_seldom()
+atexit.unregister(gc.freeze)  # With it, PyTorch lists all its objects as leaked.
 
 # Keeps the tests, and the commands they start, out of the user's compilation cache.
 _CACHE = tempfile.TemporaryDirectory()

@@ -210,3 +210,23 @@ def test_standard_input_is_read_without_jax():
   code += "print(table.source, table.values.shape, 'jax' in sys.modules)"
   output = subprocess.check_output([sys.executable, "-c", code], input=BODY, text=True)
   assert output == "standard input (3, 2) False\n"
+
+
+@pytest.mark.parametrize("separator", [",", "\t", " ", ";"])
+def test_rows_far_down_are_read_as_those_at_the_top(separator, monkeypatch):
+  monkeypatch.setattr(sheets, "_CELLS_AT_ONCE", 20)
+  plain = [f"{row}{separator}{row / 16}" for row in range(400)]
+  odd = [f"1{separator}NA", f'2{separator}"3"', f"3{separator}1_0", f"4{separator}inf"]
+  table = parse("\n".join(plain + [line for each in odd for line in (each, *plain[:30])]))
+  np.testing.assert_array_equal(table.values[:400], np.arange(400)[:, None] / [1, 16])
+  np.testing.assert_array_equal(table.values[400::31, 1], [NAN, 3, NAN, NAN])
+  assert table.text == {"x2": (463, "1_0")} and table.lines.tolist() == [*range(1, 525)]
+  with pytest.raises(UserError, match="line 401"):
+    parse("\n".join([*plain, separator.join("123")]))
+
+
+def test_a_point_far_down_that_may_mark_thousands_is_refused(monkeypatch):
+  monkeypatch.setattr(sheets, "_CELLS_AT_ONCE", 20)
+  whole = ["1\t2"] * 300
+  with pytest.raises(UserError, match="line 301"):
+    parse("\n".join([*whole, "1\t1.234", *whole, "1\t2,5"]))

@@ -111,7 +111,8 @@ def _parse(lines: Iterator[Line], source: str) -> Table:
   stated = _STATED.fullmatch(first[0].text) if first else None
   separator = stated[1] if stated else find_separator([x for x in first if x.text.strip(",;\t ")])
   rest = itertools.chain(first[bool(stated) :], rest)
-  table = _table((split_row(line, separator, rest) for line in rest), source, separator, comment)
+  rows = (split_row(line, separator, rest) for line in rest)
+  table = _table(rows, source, separator, comment, rest)
   if comments:
     _log.info("%s: skipped %d line(s) that begin with #.", source, comments)
   return table
@@ -149,7 +150,14 @@ def _sheet_rows(path: str) -> Iterator[Row]:
     yield Row(Line(path, number, ""), cells)
 
 
-def _table(rows: Iterable[Row], source: str, separator: str, comment: Line | None) -> Table:
+def _table(
+  rows: Iterable[Row],
+  source: str,
+  separator: str,
+  comment: Line | None,
+  lines: Iterator[Line] | None = None,
+) -> Table:
+  """`lines` is what `rows` splits, if that is text."""
   rows = (row for row in rows if any(row.cells))
   first = []
   for row in itertools.islice(rows, _FIRST_ROWS):
@@ -162,20 +170,16 @@ def _table(rows: Iterable[Row], source: str, separator: str, comment: Line | Non
   if not data:
     raise first[-1].line.error("there are no rows under these headings")
 
-  columns = [Column() for _ in range(width)]
-  used = [bool(heading) for heading in headings or [""] * width]
-  blocks, numbers, count = [], [], 0
-  rows = itertools.chain(data, rows)
-  while part := list(itertools.islice(rows, 1 + _CELLS_AT_ONCE // width)):
-    _check_size(source, cells=(count := count + width * len(part)))
-    for row in part:
-      if len(row.cells) != width:
-        check_width(row, width, width)
-    lines = [row.line for row in part]
-    cells = list(zip(*(row.cells for row in part), strict=False))[:width]
-    used = [before or any(each) for before, each in zip(used, cells, strict=True)]
-    blocks.append(np.stack([c.read(x, lines) for c, x in zip(columns, cells, strict=True)], axis=1))
-    numbers.append(np.array([line.number for line in lines]))
+  body = _Body(source, [bool(heading) for heading in headings or [""] * width])
+  body.add_rows(data)
+  size = 1 + _CELLS_AT_ONCE // width
+  if lines is None:
+    while part := [*itertools.islice(rows, size)]:
+      body.add_rows(part)
+  else:
+    while texts := [*itertools.islice(lines, size)]:
+      body.add_lines(texts, separator, lines)
+  columns, used = body.columns, body.used
   check_marks(columns)
   if separator == ";" and not any(column.decimal for column in columns):
     # Semicolons come from places that write 1.234 for over a thousand, though not only from there.
@@ -185,9 +189,69 @@ def _table(rows: Iterable[Row], source: str, separator: str, comment: Line | Non
   kept = np.flatnonzero(used).tolist()
   names, unnamed = _names([headings[i] if headings else f"x{n + 1}" for n, i in enumerate(kept)])
   text = {name: found for name, i in zip(names, kept, strict=True) if (found := columns[i].text)}
-  values = np.concatenate(blocks)
+  values = np.concatenate(body.blocks)
   values = values if all(used) else values[:, kept]
-  return Table(source, names, values, np.concatenate(numbers), text, bool(headings), unnamed)
+  return Table(
+    source, names, values, np.concatenate(body.line_numbers), text, bool(headings), unnamed
+  )
+
+
+class _Body:
+  """The rows under the headings, turned into numbers a part at a time."""
+
+  def __init__(self, source: str, used: list[bool]) -> None:
+    self.source, self.used, self.columns = source, used, [Column() for _ in used]
+    self.blocks: list[Float[np.ndarray, "row column"]] = []
+    self.line_numbers: list[Int[np.ndarray, " row"]] = []
+    self._cells = 0
+
+  def add_lines(self, lines: list[Line], separator: str, rest: Iterator[Line]) -> None:
+    """A quoted cell may run on into `rest`."""
+    if (block := _plain_numbers(lines, separator, self.columns)) is not None:
+      self.used = [True] * len(self.used)
+      self._add(block, lines)
+      return
+    own = iter(lines)
+    split = (split_row(line, separator, itertools.chain(own, rest)) for line in own)
+    if rows := [row for row in split if any(row.cells)]:
+      self.add_rows(rows)
+
+  def add_rows(self, rows: list[Row]) -> None:
+    width = len(self.columns)
+    for row in rows:
+      if len(row.cells) != width:
+        check_width(row, width, width)
+    lines = [row.line for row in rows]
+    cells = list(zip(*(row.cells for row in rows), strict=False))[:width]
+    self.used = [before or any(each) for before, each in zip(self.used, cells, strict=True)]
+    read = [column.read(each, lines) for column, each in zip(self.columns, cells, strict=True)]
+    self._add(np.stack(read, axis=1), lines)
+
+  def _add(self, block: Float[np.ndarray, "row column"], lines: list[Line]) -> None:
+    self._cells += block.size
+    _check_size(self.source, cells=self._cells)
+    self.blocks.append(block)
+    self.line_numbers.append(np.array([line.number for line in lines]))
+
+
+def _plain_numbers(
+  lines: list[Line], separator: str, columns: list[Column]
+) -> Float[np.ndarray, "row column"] | None:
+  """Reads lines of nothing but plain numbers, several times as fast."""
+  if any("," in each.decimal or "," in each.either for each in columns):
+    return None
+  texts = [line.text for line in lines]
+  try:
+    values = np.loadtxt(texts, delimiter=separator.strip(" ") or None, comments=None, ndmin=2)
+  except ValueError:
+    return None
+  if values.shape != (len(lines), len(columns)):
+    return None
+  unproven = [at for at, each in enumerate(columns) if "." not in each.decimal]
+  # Only the slow way notes a point that may mark thousands.
+  if separator != "," and (values[:, unproven] != values[:, unproven].round()).any():
+    return None
+  return np.where(np.isfinite(values), values, np.nan)
 
 
 def _names(headings: Iterable[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:

@@ -13,7 +13,7 @@ from jaxsym import expr
 from jaxsym.expr import HALIDE, REAL, Sampler, equivalent, parse
 from jaxsym.expr.exact import integer_values
 from jaxsym.expr.rules import FOLD
-from jaxsym.studies.simplification import baselines, problems, solvers, stochastic, sums
+from jaxsym.studies.simplification import baselines, problems, simplifier, solvers, stochastic, sums
 from jaxsym.studies.simplification.descent import Goal, Step
 from jaxsym.studies.simplification.halide_rules import FAMILIES, families, pulling_out
 from jaxsym.studies.simplification.integers import IntegerDescent
@@ -196,3 +196,11 @@ def test_embedding_does_not_depend_on_the_batch():
 def test_characters_are_counted_as_neurewriter_prints():
   printed = "select(!((v0 <= 12)), (v1*-3), min(v0, (v1 + 2)))"
   assert problems.characters(parse(printed, HALIDE)) == len(printed)
+
+
+def test_many_reals_give_the_same_on_several_cores(monkeypatch):
+  texts = [f"sqrt(x^2)*{n} + x - x" for n in range(2, 9)]
+  alone = jaxsym.simplify_many(texts, assume="x > 0", steps=True)
+  monkeypatch.setattr(simplifier, "_SHARE", 3)
+  assert jaxsym.simplify_many(texts, assume="x > 0", steps=True) == alone
+  assert "abs" not in alone[-1].answer and "sqrt" not in alone[-1].answer
