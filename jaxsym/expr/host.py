@@ -45,8 +45,12 @@ def _cosine(angle: Any) -> Any:
   return 2 / (1 + half * half) - 1
 
 
-# In float64, NumPy has a vector routine for the tangent, but none for these two.
-QUICK_NUMPY = types.SimpleNamespace(**vars(np) | {"sin": _sine, "cos": _cosine})
+# In float64, NumPy has no vector routine for these two. On some CPUs it has one for the tangent.
+_TANGENT = np.lib.introspect.opt_func_info("^tan$").get("tan", {}).get("dd", {})
+_WAVES = {"sin": _sine, "cos": _cosine}
+QUICK_NUMPY = types.SimpleNamespace(
+  **vars(np) | ({} if _TANGENT.get("current", "baseline").startswith("baseline") else _WAVES)
+)
 
 
 def function_of(expression: Expr, names: Sequence[str], language: Language, xp: Any) -> Function:
