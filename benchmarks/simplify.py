@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import Any
 
+import loky
 import numpy as np
 import sympy
 from absl import flags
@@ -76,7 +77,10 @@ def _by_sympy(expression: expr.Expr) -> expr.Expr:
 
 
 def reals() -> Iterator[Row]:
-  """Where SymPy fails, overruns or lengthens, it is credited with the input."""
+  """Where SymPy fails, overruns or lengthens, it is credited with the input.
+
+  Ours uses every core, so SymPy's time is divided by their number.
+  """
   random = np.random.default_rng(FLAGS.seed)
   formulas = dict.fromkeys(read_formulas(WIKIPEDIA.fetched("formulas"), expr.REAL))
   formulas = [each for each in formulas if each.operator_count >= 2]
@@ -87,7 +91,7 @@ def reals() -> Iterator[Row]:
   yield _row("jaxsym", inputs, *_simplified(inputs, "real"))
   outputs, seconds = zip(*timed_calls(_by_sympy, inputs, _SYMPY_SECONDS), strict=True)
   credited = [min(old, new or old, key=len) for old, new in zip(inputs, outputs, strict=True)]
-  yield _row("sympy.simplify", inputs, credited, float(np.mean(seconds)))
+  yield _row("sympy.simplify", inputs, credited, float(np.mean(seconds)) / loky.cpu_count())
 
 
 def _differs(

@@ -10,7 +10,6 @@ import itertools
 import operator
 import types
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,8 +30,6 @@ Slope = Function | int | float
 
 # Nodes times points in one table.
 _VALUES, _MOST_POINTS = 2**22, 2**12
-# One orders nodes, which holds Python's lock, while the other is in NumPy.
-_THREADS = 2
 
 
 def _sine(angle: Any) -> Any:
@@ -303,20 +300,15 @@ def values_on_host(
   width, number = int(np.clip(points.shape[1], 1, _MOST_POINTS)), number_code(language)
   nodes = np.cumsum([0, *(len(each.nodes) for each in expressions)])
   edges = np.unique(nodes[:-1] * width // _VALUES, return_index=True)[1].tolist()
-
-  def work(first: int, last: int) -> None:
+  for first, last in itertools.pairwise([*edges, len(expressions)]):
     lookup, places = numbered(expressions[first:last], variables, language)
     is_number = places >= number + len(variables)
+    numbers = [0 if each.value is None else float(each.name) for each in lookup]
     with np.errstate(over="ignore"):
-      values = np.array([0 if each.value is None else float(each.name) for each in lookup]).astype(
-        points.dtype
-      )
+      values = np.array(numbers).astype(points.dtype)
     codes = np.where(is_number, number, places + (places >= number))
     programs = HostPrograms(codes, len(variables), language, strict=True)
     for start in range(0, points.shape[1], width):
       part = slice(start, start + width)
       results[first:last, part] = programs.values(values[places[is_number]], points[:, part])
-
-  with ThreadPoolExecutor(_THREADS) as pool:
-    [*pool.map(work, edges, [*edges[1:], len(expressions)])]
   return results
