@@ -12,7 +12,7 @@ from absl import flags
 import jaxsym
 from benchmarks.harness import print_tables
 from jaxsym import expr
-from jaxsym.expr.workers import timed_calls
+from jaxsym.files.workers import timed_calls
 from jaxsym.studies.translation.rewriting.integrals import Bwd
 
 FLAGS = flags.FLAGS

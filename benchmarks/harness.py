@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from absl import app, flags
 
-from jaxsym.files.tables import text_table
+from jaxsym.files.tabulating import text_table
 
 # The last arm's threads go on spinning for a while, and would take a core from the next.
 _SETTLING_SECONDS = 0.5

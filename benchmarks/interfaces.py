@@ -22,7 +22,7 @@ import jaxsym
 from benchmarks.harness import elsewhere
 from benchmarks.mazes import maze_texts
 from jaxsym.expr import Sampler
-from jaxsym.files.tables import markdown_table
+from jaxsym.files.tabulating import markdown_table
 
 _ONLY = flags.DEFINE_list("features", None, "Which to time; by default all.")
 

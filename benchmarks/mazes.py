@@ -11,7 +11,7 @@ from absl import app, flags
 
 from benchmarks import thinking
 from benchmarks.harness import Job, elsewhere, race
-from jaxsym.files.tables import text_table
+from jaxsym.files.tabulating import text_table
 
 _ROUNDS = flags.DEFINE_integer("rounds", 3, "Timed runs per arm; the median is reported.")
 

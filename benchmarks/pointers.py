@@ -12,7 +12,7 @@ from absl import app, flags
 
 import jaxsym
 from benchmarks.harness import Job, elsewhere, race, speed_ups
-from jaxsym.files.tables import text_table
+from jaxsym.files.tabulating import text_table
 
 FLAGS = flags.FLAGS
 

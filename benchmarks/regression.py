@@ -18,8 +18,8 @@ from absl import app, flags
 
 import jaxsym
 from jaxsym.expr import REAL, Expr, parse, to_sympy
-from jaxsym.expr.workers import timed_calls
-from jaxsym.files.tables import markdown_table
+from jaxsym.files.tabulating import markdown_table
+from jaxsym.files.workers import timed_calls
 from jaxsym.studies.regression.skeletons import NAMES, values_at
 from jaxsym.studies.regression.suites import (
   SOLVED_ERROR,

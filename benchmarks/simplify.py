@@ -23,7 +23,7 @@ from jaxsym.expr.formulas import read_formulas
 from jaxsym.expr.identities import identities
 from jaxsym.expr.sampling import spelt_out
 from jaxsym.expr.scrambling import scramble
-from jaxsym.expr.workers import timed_calls
+from jaxsym.files.workers import timed_calls
 from jaxsym.studies.simplification import problems
 from jaxsym.studies.simplification.moves import forget_moves
 

@@ -13,7 +13,7 @@ import numpy as np
 from absl import app, flags
 
 from benchmarks.harness import Job, elsewhere, race, speed_ups
-from jaxsym.files.tables import text_table
+from jaxsym.files.tabulating import text_table
 
 FLAGS = flags.FLAGS
 

@@ -11,7 +11,7 @@ from unittest import mock
 from absl import app, flags, logging
 
 import jaxsym
-from jaxsym.files.tables import text_table
+from jaxsym.files.tabulating import text_table
 
 _PRESET = flags.DEFINE_string("preset", "prefix_sums", "What to train.")
 _WORK = flags.DEFINE_list("work", ["overhead", "sweep"], "What to time.")

@@ -124,9 +124,13 @@ def _describe(environment: Mapping[str, Any]) -> str:
   return f"{len(devices)} x {devices[0]}, with jax {versions['jax']}"
 
 
-def for_steps(steps: int, **more: Any) -> dict[str, Any]:
+def for_steps(
+  steps: int, tested: int | None = None, validated: int | None = None, **more: Any
+) -> dict[str, Any]:
   """Returns the overrides of a run that validates once, at its end."""
-  return {"training.steps": steps, "training.validate_every": steps} | more
+  counts = {"testing.count": tested, "validation.count": validated}
+  given = {path: count for path, count in counts.items() if count}
+  return {"training.steps": steps, "training.validate_every": steps} | given | more
 
 
 def run(name: str, title: str, method: str, **scales: Callable[[Page], None]) -> None:

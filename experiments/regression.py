@@ -11,7 +11,7 @@ import jaxsym
 from experiments import harness
 from experiments.harness import Page, Sweep, for_steps
 from jaxsym.expr import REAL
-from jaxsym.files.tables import markdown_table
+from jaxsym.files.tabulating import markdown_table
 from jaxsym.studies.regression.deepsymnet import layers
 from jaxsym.studies.regression.deepsymnet.corpus import fingerprints
 from jaxsym.studies.regression.skeletons import NAMES
@@ -125,7 +125,7 @@ def _overlap(page: Page) -> None:
 
 
 def _smoke(page: Page) -> None:
-  small = for_steps(2, test_count=2, validation_count=4) | {
+  small = for_steps(2, tested=2, validated=4) | {
     "corpus.draws": 3000,
     "model.width": 8,
     "model.layers": 1,
@@ -135,7 +135,7 @@ def _smoke(page: Page) -> None:
 
 
 def _cpu(page: Page) -> None:
-  networks = _ablations(page, "deepsymnet", _BASE | for_steps(3000, test_count=100))
+  networks = _ablations(page, "deepsymnet", _BASE | for_steps(3000, tested=100))
   _rivals(page, networks, 30)
   _nguyen(page, networks[0])
   _overlap(page)

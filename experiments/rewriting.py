@@ -14,7 +14,7 @@ from experiments.harness import Page, Sweep, for_steps
 from jaxsym.expr.audit import audit
 from jaxsym.expr.languages import AIM
 from jaxsym.expr.reading import read_examples
-from jaxsym.files.tables import markdown_table
+from jaxsym.files.tabulating import markdown_table
 from jaxsym.studies.translation.rewriting.aim import baselines
 from jaxsym.studies.translation.rewriting.data_sets import AIM_SETS, fetched
 from jaxsym.training.records import Records
@@ -57,7 +57,7 @@ def _encodings(page: Page, steps: int) -> None:
   for number, (name, encoding) in enumerate(_ENCODINGS.items()):
     rows.append({"encoding": name})
     for preset, task in tasks.items():
-      settings = for_steps(steps, test_count=1, **task) | {"training.batch_size": 32} | encoding
+      settings = for_steps(steps, tested=1, **task) | {"training.batch_size": 32} | encoding
       last = _last_metrics(page.train(f"{preset}_encoding_{number}", preset, overrides=settings))
       rows[-1] |= {f"{preset} %": last.get("validation_score")}
       rows[-1] |= {f"{preset} seconds": round(last.get("seconds", 0))}
@@ -120,7 +120,7 @@ def _transfer(
   )
   page.text(markdown_table([*map(_percentages, rows)]))
   integrals = {route: folder for route, folder in folders.items() if not route.startswith("ode")}
-  brief = for_steps(steps, test_count=tested, validation_count=20)
+  brief = for_steps(steps, tested=tested, validated=20)
   page.text(
     f"Each model takes {steps:,} steps on one set, and is tested on the start of each test."
   )
@@ -145,7 +145,7 @@ def _main_rows(page: Page, presets: Sequence[str], heading: str, metrics: Sequen
 
 
 def smoke(page: Page) -> None:
-  small = for_steps(2, validation_count=4, test_count=8, beam=2)
+  small = for_steps(2, validated=4, tested=8, beam=2)
   small |= {
     "task.count": 300,
     "task.by_parts": 0,
@@ -164,9 +164,7 @@ def cpu(page: Page) -> None:
   page.results("aim_leakage", [page.evaluate("aim_leakage", aim, probes=["leakage"])], [])
   page.text("## AIM, one rule at a time\n\nThe paper's network on four sets, after 1,000 steps.")
   grid = {"task.rules": ["abstrused2u", "abstrused6u", "abstrused11u", "instused6u"]}
-  single = page.train(
-    "single", "aim_paper", grid=grid, overrides=for_steps(1000, validation_count=1)
-  )
+  single = page.train("single", "aim_paper", grid=grid, overrides=for_steps(1000, validated=1))
   page.results("single", [single], ["valid"])
   _aim_sets(page)
   _encodings(page, 1500)
@@ -180,7 +178,7 @@ def cpu(page: Page) -> None:
   page.text("## Polynomials, on the authors' held-out files")
   page.text("The paper's network takes only 1,500 steps here. Times are on a core that was shared.")
   polynomials = page.train("polynomials", "polynomials")
-  brief = for_steps(1500, test_count=1000, **{"task.count": 50_000})
+  brief = for_steps(1500, tested=1000, **{"task.count": 50_000})
   brief = page.train("polynomials_paper", "polynomials_paper", overrides=brief)
   page.results("polynomials", [polynomials, brief], ["valid"])
   page.text("`polynomials`, apart by whether its training has the input's pattern.")

@@ -16,7 +16,7 @@ from jaxsym.expr.languages import HALIDE
 from jaxsym.expr.sampling import Sampler
 from jaxsym.expr.scrambling import scramble
 from jaxsym.files.output import write_text
-from jaxsym.files.tables import markdown_table
+from jaxsym.files.tabulating import markdown_table
 from jaxsym.studies.simplification.data_sets import SHALLOW_PAIRS
 
 _METHOD = """\
@@ -93,11 +93,11 @@ def _retrieval(network: Any) -> str:
 
 
 def _features(page: Page, preset: str, trained: Sweep, brief: int) -> None:
-  small = {"test_count": 500, "validation_count": 50}
+  small = {"testing.count": 500, "validation.count": 50}
   copying = page.train(
     "autoencoder",
     preset,
-    overrides=for_steps(brief, objective="copy", similarity=0, test_count=1, validation_count=1),
+    overrides=for_steps(brief, objective="copy", similarity=0, tested=1, validated=1),
   )
   lacking = page.train("no_max", preset, overrides=for_steps(2 * brief, left_out=["max"], **small))
   if not all(

@@ -230,3 +230,21 @@ def test_a_point_far_down_that_may_mark_thousands_is_refused(monkeypatch):
   whole = ["1\t2"] * 300
   with pytest.raises(UserError, match="line 301"):
     parse("\n".join([*whole, "1\t1.234", *whole, "1\t2,5"]))
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("cells", [("1.000", '"2,5"'), ("1.234", '"2,5"'), ("5.0", "1.234")])
+def test_reading_in_bulk_changes_no_outcome(separator, cells, monkeypatch, caplog):
+  monkeypatch.setattr(sheets, "_CELLS_AT_ONCE", 20)
+  text = "".join(f"1{separator}{last}\n" for cell in cells for last in [*["2"] * 250, cell])
+
+  def outcome():
+    caplog.clear()
+    try:
+      return parse(text).values.tolist(), caplog.messages
+    except UserError as error:
+      return str(error)
+
+  in_bulk = outcome()
+  monkeypatch.setattr(sheets, "_plain_numbers", lambda *_: None)
+  assert in_bulk == outcome()

@@ -1,5 +1,6 @@
 """What users stored must open in every later release. Never regenerate the files in `stored`."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -37,3 +38,13 @@ def test_a_stored_data_set_is_written_again_from_its_shards(stored, tmp_path):
   (folder / "train.tsv").unlink()
   jaxsym.generate_data("scrambled", folder, count=6, test=0.3, validation=0)
   assert (folder / "train.tsv").read_text() == (stored / "train.tsv").read_text()
+
+
+def test_the_counts_of_format_1_keep_their_values(tmp_path):
+  jaxsym.load("hiss").export(tmp_path / "old")
+  stored = json.loads((path := tmp_path / "old/config.json").read_text())
+  del stored["experiment"]["validation"], stored["experiment"]["testing"]
+  stored["experiment"] |= {"validation_count": 3, "test_count": 7}
+  path.write_text(json.dumps(stored | {"format_version": 1}))
+  experiment = jaxsym.load(path.parent).experiment
+  assert (experiment.validation.count, experiment.testing.count) == (3, 7)

@@ -17,7 +17,7 @@ from jaxsym.files import plots
 from jaxsym.files.errors import UserError, check_names
 from jaxsym.files.output import local_path, make_folder
 from jaxsym.studies.regression.fitter import Points
-from jaxsym.studies.regression.fitting import columns as tables
+from jaxsym.studies.regression.fitting import columns as selecting
 from jaxsym.studies.regression.fitting.discovery import Budget, discover
 from jaxsym.studies.regression.fitting.given import fit_given
 from jaxsym.studies.regression.fitting.results import Fit, load_fit
@@ -80,14 +80,14 @@ def fit(
     plots.check_figure_path(local_path(plot))
   if out is not None:
     _check_out(local_path(out), plot and local_path(plot))
-  read = tables.as_table(table)
+  read = selecting.as_table(table)
   columns = [columns] if isinstance(columns, str) else columns
   if formula is not None:
     # Gaps in the columns that it does not use should cost no rows.
     used = {node.name for node in infix.read(formula, REAL).nodes if not node.arity}
-    known = tables.variable_names(read.names).items()
+    known = selecting.variable_names(read.names).items()
     columns = [*(columns or ()), *(column for name, column in known if {name, column} & used)]
-  chosen = tables.select(read, target, columns, weights)
+  chosen = selecting.select(read, target, columns, weights)
   options: Any = {
     "seconds": seconds,
     "effort": effort,
@@ -118,7 +118,7 @@ def _check_out(out: Path, plot: object) -> None:
 
 
 def fit_selection(
-  chosen: tables.Selection,
+  chosen: selecting.Selection,
   *,
   formula: str | None,
   start: Mapping[str, float] | None,
@@ -139,9 +139,9 @@ def fit_selection(
     raise UserError("A weight is negative.")
   if not chosen.weights.any():
     raise UserError(" ".join(["No row is left to fit, with a weight above zero.", *chosen.notes]))
-  if max(abs(each).max() for each in chosen[:3]) > tables.LARGEST:
-    raise UserError(f"A value is over {tables.LARGEST} in size. Change its units.")
-  names = tables.variable_names(chosen.columns)
+  if max(abs(each).max() for each in chosen[:3]) > selecting.LARGEST:
+    raise UserError(f"A value is over {selecting.LARGEST} in size. Change its units.")
+  names = selecting.variable_names(chosen.columns)
   rows = Rows.of(chosen.x, chosen.y, chosen.weights, seed)
   guesses = convert(start or {}, dict[str, pydantic.FiniteFloat], "start")
   if formula is None:
@@ -167,7 +167,7 @@ def _operators(given: Sequence[str] | None) -> tuple[str, ...]:
 
 def _proposer(model: PathLike | None, seconds: float | None) -> Proposer:
   """The shipped network is loaded only when a search needs it, and then kept."""
-  if model not in (None, MODEL):
+  if model is not None and (model != MODEL or os.path.exists(model)):
     return functools.partial(_proposals, _load(model))
 
   def propose(points: Points) -> Iterable[Sum]:
@@ -190,15 +190,10 @@ def _proposals(loaded: Any, points: Points) -> Iterable[Sum]:
 
 @functools.cache
 def _shipped() -> Any:
-  from jaxsym.api.catalogue import trained_models
-
-  return _load(trained_models()[MODEL])
+  return _load(MODEL)
 
 
-def _load(model: Any) -> Any:
-  from jaxsym.api.model import load
+def _load(model: PathLike) -> Any:
+  from jaxsym.api.model import load_helper  # Here, so that an easy table does not wait for JAX.
 
-  loaded = load(model)
-  if not hasattr(loaded.experiment, "proposals"):
-    raise UserError(f"{model} is no DeepSymNet.")
-  return loaded
+  return load_helper(model, "Regression")

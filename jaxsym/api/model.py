@@ -244,6 +244,21 @@ def load(model: PathLike, step: Step = "best", *, plugins: Plugins = ()) -> Mode
   return Model(experiment, network, number, None if exported else folder, stored, made)
 
 
+def load_helper(model: PathLike, kind: str) -> Model:
+  """Opens a network that helps a search, whose experiment's class is named `kind`.
+
+  A shipped one is loaded only once.
+  """
+  folder = _locate(model)
+  loaded = _shipped(folder) if folder in catalogue.trained_models().values() else load(folder)
+  if kind not in [each.__name__ for each in type(loaded.experiment).__mro__]:
+    raise UserError(f"{model} is not a {kind} model.")
+  return loaded
+
+
+_shipped = functools.cache(load)
+
+
 def data_copy(path: str, digest: str) -> str:
   """Returns where, in a sweep, its copy of a file or folder lies."""
   return f"data/{digest[:16]}/{Path(path).resolve().name}"

@@ -74,6 +74,7 @@ def simplify_many(
   seconds: float = 5,
   steps: bool = False,
   model: str | os.PathLike[str] | None = "neurewriter",
+  workers: int | None = None,
 ) -> list[Simplified]:
   """Simplifies a list, or the file at a `Path`. A bad input gets a reason, and costs no other.
 
@@ -85,6 +86,7 @@ def simplify_many(
     seconds: The limit for each input, after which the best so far is returned.
     steps: Whether to prove and return every step, rather than prove the result alone.
     model: The NeuRewriter that helps on Halide: a run, a shipped model, or None for none.
+    workers: The most cores to use, for 200 reals or more.
   """
   language = as_language(language)
   if language not in (REAL, HALIDE):
@@ -93,6 +95,8 @@ def simplify_many(
     raise unknown_name("cost", cost, ("size", "depth"))
   if not (isinstance(seconds, int | float) and 0 < seconds < math.inf):
     raise UserError(f"The time limit must be a positive number of seconds, not {seconds}.")
+  if not (workers is None or (isinstance(workers, int) and workers > 0)):
+    raise UserError(f"The workers must be a positive whole number, not {workers}.")
   if isinstance(expressions, str):
     raise UserError("Give a list of expressions, or a file as a `pathlib.Path`.")
   premise = _premise(assume, language)
@@ -112,7 +116,7 @@ def simplify_many(
   policy = (
     _model(model, "NeuRewriter") if language is HALIDE and model is not None and good else None
   )
-  found = iter(simplify_all([each.expression for each in good], goals, seconds, policy))
+  found = iter(simplify_all([each.expression for each in good], goals, seconds, policy, workers))
   return [
     _outcome(each, next(found), steps, language) if isinstance(each, _Given) else each
     for each in read
@@ -212,17 +216,6 @@ def embed(
 
 
 def _model(name: str | os.PathLike[str], kind: str) -> Any:
-  from jaxsym.api.model import load  # Here, so that reals do not wait for JAX.
+  from jaxsym.api.model import load_helper  # Here, so that reals do not wait for JAX.
 
-  shipped = isinstance(name, str) and not os.path.exists(name)
-  model = _shipped(str(name)) if shipped else load(name)
-  if kind not in [each.__name__ for each in type(model.experiment).__mro__]:
-    raise UserError(f"{name} is not a {kind} model.")
-  return model
-
-
-@functools.cache
-def _shipped(name: str) -> Any:
-  from jaxsym.api.model import load
-
-  return load(name)
+  return load_helper(name, kind)

@@ -80,6 +80,11 @@ def options(values: Flags, *names: str) -> dict[str, Any]:
   return {name: values[name].value for name in names}
 
 
+def helper_model(values: Flags) -> str | None:
+  """Reads the `--model` of a search that can do without one."""
+  return None if values.model.lower() == "none" else values.model
+
+
 def assignments(values: Flags, flag: str) -> dict[str, str]:
   """Reads a repeated flag of the form path=value."""
   found = {}

@@ -8,7 +8,7 @@ import jaxsym
 from jaxsym.cli import command
 from jaxsym.cli.command import Command, Flags, options, print_rows
 from jaxsym.files.downloads import GITHUB
-from jaxsym.files.tables import text_table
+from jaxsym.files.tabulating import text_table
 
 
 def _define_fetch(values: Flags) -> None:

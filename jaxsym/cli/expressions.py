@@ -7,7 +7,7 @@ from pathlib import Path
 from absl import flags
 
 import jaxsym
-from jaxsym.cli.command import Command, Flags, options
+from jaxsym.cli.command import Command, Flags, helper_model, options
 from jaxsym.files.errors import UserError
 
 
@@ -18,6 +18,7 @@ def _define_simplify(values: Flags) -> None:
   flags.DEFINE_string("cost", "size", "What to lower: size or depth.", values)
   flags.DEFINE_float("seconds", 5, "The time limit for each expression.", flag_values=values)
   flags.DEFINE_bool("steps", False, "Prove and show each step.", values)
+  flags.DEFINE_integer("workers", None, "The most cores to use.", flag_values=values)
   flags.DEFINE_string("model", "neurewriter", "The network that helps on Halide, or none.", values)
 
 
@@ -26,8 +27,8 @@ def _simplify(values: Flags, expression: str | None = None) -> None:
     raise UserError("Give either one EXPRESSION, or --input=FILE.")
   results = jaxsym.simplify_many(
     [expression] if values.input is None else Path(values.input),
-    model=None if values.model.lower() == "none" else values.model,
-    **options(values, "language", "assume", "cost", "seconds", "steps"),
+    model=helper_model(values),
+    **options(values, "language", "assume", "cost", "seconds", "steps", "workers"),
   )
   if values.input is None and results[0].reason:
     raise UserError(results[0].reason)

@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterator, Sequence
 
 from absl import flags
 
-from jaxsym.cli import data, expressions, models, sweeps, tables
+from jaxsym.cli import data, expressions, fitting, models, sweeps
 from jaxsym.files.errors import Interrupted, UserError, unknown_name
 from jaxsym.files.garbage import collect_seldom
 from jaxsym.files.logs import log_to_stderr
 
 COMMANDS = (
-  models.COMMANDS | expressions.COMMANDS | tables.COMMANDS | sweeps.COMMANDS | data.COMMANDS
+  models.COMMANDS | expressions.COMMANDS | fitting.COMMANDS | sweeps.COMMANDS | data.COMMANDS
 )
 
 _HELP = ("--help", "-h")

@@ -10,7 +10,7 @@ from absl import flags
 import jaxsym
 from jaxsym.cli import command
 from jaxsym.cli.command import Command, Flags, options, print_rows
-from jaxsym.files.tables import text_table
+from jaxsym.files.tabulating import text_table
 
 if TYPE_CHECKING:
   from jaxsym.training.experiment import Evaluation

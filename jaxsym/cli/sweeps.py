@@ -15,13 +15,13 @@ import jaxsym
 from jaxsym.cli import command
 from jaxsym.cli.command import Command, Flags, options, print_rows
 from jaxsym.files.errors import Unfinished, UserError
-from jaxsym.files.tables import text_table
+from jaxsym.files.tabulating import text_table
 
 if TYPE_CHECKING:
   from jaxsym.api.sweeps.folder import EntryStatus
 
 _TRAINING_FLAGS = ("preset", "seeds", "grid", "set", "init_from")
-_EVALUATION_FLAGS = ("model", "step", "sizes", "iterations", "count", "splits", "probes", "seed")
+_EVALUATION_FLAGS = ("model", "step", *(name for name in command.REQUEST_FLAGS if name != "data"))
 
 
 def _define_create(values: Flags) -> None:
@@ -40,7 +40,8 @@ def _create(values: Flags, folder: str) -> None:
     raise UserError("Give --preset for a sweep that trains, or --model for one that evaluates.")
   for name in _EVALUATION_FLAGS if values.preset else _TRAINING_FLAGS:
     if values[name].present:
-      hints = {"seed": " Use --seeds.", "sizes": " Use --set=testing.sizes=..."}
+      hints = {"seed": " Use --seeds.", "beam": " Use --set=beam=..."}
+      hints |= {each: f" Use --set=testing.{each}=..." for each in ("sizes", "count")}
       kind = "preset" if values.preset else "model"
       raise UserError(f"--{name} does not go with --{kind}.{hints.get(name, '')}")
   if values.preset:

@@ -17,7 +17,6 @@ import numpy as np
 from jaxsym.expr.examples import Example, pattern, place_of
 from jaxsym.expr.routes import Route, Slow
 from jaxsym.expr.tree import Expr, Node
-from jaxsym.expr.workers import Workers
 from jaxsym.files.digests import file_digest
 from jaxsym.files.errors import UserError, damaged_if_malformed, file_errors
 from jaxsym.files.locks import try_lock
@@ -25,6 +24,7 @@ from jaxsym.files.output import write_text
 from jaxsym.files.pairs import Role
 from jaxsym.files.progress import passing_bar
 from jaxsym.files.versioned import read_versioned, write_versioned
+from jaxsym.files.workers import Workers
 from jaxsym.training.config import Config, Count, Fraction, Natural
 
 FORMAT_VERSION = 1

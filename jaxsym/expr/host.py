@@ -98,7 +98,7 @@ def numbered(
     nodes += each.nodes
   codes = collections.defaultdict(itertools.count().__next__)  # type: ignore[var-annotated]
   # One call looks them all up, in half the time of a loop.
-  places = np.asarray(array.array("q", operator.itemgetter(*known, *nodes)(codes)))
+  places = np.frombuffer(array.array("q", operator.itemgetter(*known, *nodes)(codes)), np.int64)
   for node in [*codes][len(known) :]:
     if node.arity:
       language.operator(node)

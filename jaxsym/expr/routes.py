@@ -86,7 +86,7 @@ class Scrambled(Sampled):
       targets = [formulas[at] for at in random.integers(len(formulas), size=self.shard_size)]
     else:
       targets = self._expressions(random)
-    steps = random.integers(1, self.steps + 1, len(targets))
+    steps = random.integers(1, self.steps + 1, len(targets)).tolist()
     inputs = [scramble(each, rules, n, random) for each, n in zip(targets, steps, strict=True)]
     return [Example(*both) for both in zip(inputs, targets, strict=True) if both[0] != both[1]]
 

@@ -14,7 +14,7 @@ def scramble(expression: Expr, rules: Rules, steps: int, random: np.random.Gener
   """Undoes up to `steps` rules. What a rule would erase is made up of small leaves."""
   leaves = [variable(name) for name in rules.language.variables(expression)] or [number(1)]
   for _ in range(steps):
-    for index in random.integers(len(rules), size=_TRIES_PER_STEP):
+    for index in random.integers(len(rules), size=_TRIES_PER_STEP).tolist():
       if earlier := _undone(rules[index], rules, expression, leaves, random):
         expression = earlier
         break

@@ -2,6 +2,7 @@
 
 import csv
 import itertools
+import logging
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -22,6 +23,10 @@ _PLAIN = str.maketrans("\N{MINUS SIGN}\N{EN DASH},dD", "--.ee")
 # These search a column's cells, each between line breaks, for what the point or comma {0} means.
 _EITHER = rf"{_SIGN}[1-9]\d?\d?[{{0}}]\d\d\d\n"
 _DECIMAL = rf"(?!{_EITHER}){_SIGN}(\d+([^{{0}}\d\n]\d\d\d)*)?[{{0}}]\d+{_EXPONENT}\n"
+# Neither Excel's marks of errors, such as #N/A, nor the heading `#` begins a comment.
+_COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?]|[,;])")
+
+_log = logging.getLogger(__name__)
 
 
 class Row(NamedTuple):
@@ -40,6 +45,10 @@ def number(cell: str) -> float | None:
 
 def is_number(cell: str) -> bool:
   return bool(_NUMBER.fullmatch(cell) or _GROUPED.fullmatch(cell))
+
+
+def is_comment(line: Line) -> bool:
+  return "#" in line.text and bool(_COMMENT.match(line.text))
 
 
 def find_separator(lines: Sequence[Line]) -> str:
@@ -124,7 +133,7 @@ class Column:
     return np.where(np.isfinite(array := np.array(values)), array, np.nan)
 
 
-def check_marks(columns: Sequence[Column]) -> None:
+def check_marks(columns: Sequence[Column], separator: str) -> None:
   """Refuses 1,234 or 1.234, unless its column or else its table shows that it holds decimals."""
   anywhere = {mark: place for column in columns for mark, place in column.decimal.items()}
   for column in columns:
@@ -139,3 +148,7 @@ def check_marks(columns: Sequence[Column]) -> None:
           f"the {name} in '{cell}' may mark decimals or thousands{''.join(others)}. Use a point"
           " for decimals, and nothing for thousands"
         )
+  if separator == ";" and not anywhere:
+    # Semicolons come from places that write 1.234 for over a thousand, though not only from there.
+    for line, cell in [column.either["."] for column in columns if column.either][:1]:
+      _log.warning("%s, line %d: read the point in '%s' as a decimal point.", *line[:2], cell)

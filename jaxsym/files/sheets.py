@@ -9,12 +9,20 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import numpy as np
 from jaxtyping import Float, Int
 
-from jaxsym.files.cells import Column, Row, check_marks, check_width, find_separator, split_row
+from jaxsym.files.cells import (
+  Column,
+  Row,
+  check_marks,
+  check_width,
+  find_separator,
+  is_comment,
+  split_row,
+)
 from jaxsym.files.errors import UserError, file_errors
 from jaxsym.files.headings import find_layout
 from jaxsym.files.text import Line, open_text, source_name
@@ -26,8 +34,6 @@ MAX_LINE = 2**17
 
 _FIRST_ROWS = 200
 _CELLS_AT_ONCE = 2**14
-# Neither Excel's marks of errors, such as #N/A, nor the heading `#` begins a comment.
-_COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?]|[,;])")
 _STATED = re.compile(r'"?sep=([,;|:\t ])"?[,;\s]*', re.IGNORECASE)  # Excel's own first line.
 
 _log = logging.getLogger(__name__)
@@ -100,7 +106,7 @@ def _parse(lines: Iterator[Line], source: str) -> Table:
     nonlocal comment, comments
     started = False
     for line in lines:
-      if "#" in line.text and _COMMENT.match(line.text):
+      if is_comment(line):
         comment, comments = comment if started else line, comments + 1
       elif line.text.strip():
         started = True
@@ -180,11 +186,7 @@ def _table(
     while texts := [*itertools.islice(lines, size)]:
       body.add_lines(texts, separator, lines)
   columns, used = body.columns, body.used
-  check_marks(columns)
-  if separator == ";" and not any(column.decimal for column in columns):
-    # Semicolons come from places that write 1.234 for over a thousand, though not only from there.
-    for line, cell in [column.either["."] for column in columns if column.either][:1]:
-      _log.warning("%s, line %d: read the point in '%s' as a decimal point.", *line[:2], cell)
+  check_marks(columns, separator)
 
   kept = np.flatnonzero(used).tolist()
   names, unnamed = _names([headings[i] if headings else f"x{n + 1}" for n, i in enumerate(kept)])
@@ -241,16 +243,20 @@ def _plain_numbers(
   if any("," in each.decimal or "," in each.either for each in columns):
     return None
   texts = [line.text for line in lines]
+  layout: dict[str, Any] = {"delimiter": separator.strip(" ") or None, "comments": None, "ndmin": 2}
   try:
-    values = np.loadtxt(texts, delimiter=separator.strip(" ") or None, comments=None, ndmin=2)
+    values = np.loadtxt(texts, **layout)
   except ValueError:
     return None
   if values.shape != (len(lines), len(columns)):
     return None
+  # Only the slow way notes what a point marks, so it must have settled that for each column.
   unproven = [at for at, each in enumerate(columns) if "." not in each.decimal]
-  # Only the slow way notes a point that may mark thousands.
-  if separator != "," and (values[:, unproven] != values[:, unproven].round()).any():
-    return None
+  if unproven and "." in "".join(texts):
+    try:
+      np.loadtxt(texts, np.int64, usecols=unproven, **layout)
+    except ValueError:
+      return None
   return np.where(np.isfinite(values), values, np.nan)
 
 

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 import jax
 import jax.numpy as jnp
 from flax import nnx
+from jax.typing import DTypeLike
 from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree, Shaped
 
 from jaxsym.nn import noise
@@ -26,7 +27,9 @@ def linear(inputs: int, outputs: int, rngs: nnx.Rngs, fan: int | None = None) ->
   """Returns a layer whose weights and bias are uniform within 1 / sqrt(`fan` or `inputs`)."""
   bound = (fan or inputs) ** -0.5
 
-  def initialise(key: PRNGKeyArray, shape: tuple[int, ...], dtype: type = jnp.float32) -> Array:
+  def initialise(
+    key: PRNGKeyArray, shape: tuple[int, ...], dtype: DTypeLike = jnp.float32
+  ) -> Array:
     return jax.random.uniform(key, shape, dtype, -bound, bound)
 
   return nnx.Linear(inputs, outputs, kernel_init=initialise, bias_init=initialise, rngs=rngs)

@@ -17,6 +17,7 @@ Natural = Annotated[int, pydantic.Field(ge=0, lt=2**31)]
 Positive = Annotated[float, pydantic.Field(gt=0, allow_inf_nan=False)]
 NonNegative = Annotated[float, pydantic.Field(ge=0, allow_inf_nan=False)]
 Fraction = Annotated[float, pydantic.Field(ge=0, le=1)]
+DropoutRate = Annotated[float, pydantic.Field(ge=0, lt=1)]
 
 Kind = TypeVar("Kind", bound="Config")
 

@@ -11,7 +11,7 @@ Item = TypeVar("Item")
 
 def fixed_sample(items: Sequence[Item], count: int | None = None) -> list[Item]:
   """Returns the first `count` items, or all, in an order that depends on their number alone."""
-  return [items[at] for at in np.random.default_rng(0).permutation(len(items))[:count]]
+  return [items[at] for at in np.random.default_rng(0).permutation(len(items))[:count].tolist()]
 
 
 def step_randoms(seed: int, steps: range, stream: int = 0) -> Iterator[np.random.Generator]:

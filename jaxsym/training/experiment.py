@@ -12,7 +12,7 @@ from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
 from jaxsym.files.errors import UserError, check_names
 from jaxsym.files.output import write_text
-from jaxsym.files.tables import percent
+from jaxsym.files.tabulating import percent
 from jaxsym.files.text import Line, read_lines
 from jaxsym.training.config import Config, Count, Natural
 from jaxsym.training.devices import Precision
@@ -48,6 +48,18 @@ class Training(Config):
   validate_every: Count = 500
   ties: Literal["latest", "earliest"] = "latest"
   keep: Literal["best", "all"] = "best"
+
+
+class Sample(Config):
+  """How many problems to score."""
+
+  count: Count
+
+
+class Cap(Config):
+  """The most problems to score, or None for all, unless `--count` says."""
+
+  count: Count | None = None
 
 
 class Loss(NamedTuple):

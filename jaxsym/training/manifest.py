@@ -15,7 +15,8 @@ if TYPE_CHECKING:
   from jaxsym.training.experiment import Experiment
 
 FILE_NAME = "config.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_RENAMED = {"validation_count": ("validation", "Sample"), "test_count": ("testing", "Cap")}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,7 +73,16 @@ class Manifest:
   @classmethod
   def read(cls, folder: Path) -> Self:
     with damaged_if_malformed(folder / FILE_NAME):
-      return cls(**read_versioned(folder / FILE_NAME, FORMAT_VERSION))
+      return cls.from_json(read_versioned(folder / FILE_NAME, FORMAT_VERSION))
+
+  @classmethod
+  def from_json(cls, stored: dict[str, Any]) -> Self:
+    """Takes any format version. In the first, two studies had their own names for two counts."""
+    settings = dict(stored["experiment"])
+    for old, (new, kind) in _RENAMED.items():
+      if stored["study"] in ("translation", "simplification") and old in settings:
+        settings[new] = {"kind": kind, "count": settings.pop(old)}
+    return dataclasses.replace(cls(**stored), experiment=settings)
 
   def write(self, folder: Path) -> None:
     write_versioned(folder / FILE_NAME, FORMAT_VERSION, dataclasses.asdict(self))

@@ -28,6 +28,8 @@ def parse(text):
     "east\tnorth\n0\t0.5\n10\t-2\n3\t4",
     ",x,y\n0,0,0.5\n1,10,-2\n2,3,4",
     "# x y\n0 0.5\n10 -2\n3 4",
+    "# A survey\n# y x\n#9 9\n0.5 0\n# Moved:\n# 7 7\n-2 10\n4 3",
+    "x;y\n0;0,5\n10;\N{MINUS SIGN}2\n#9;9\n3;4",
     'road_section,x,y,note\n"Paris, FR",0,0.5,\nb,10,-2,far\nc,3,4',
     "x\ty\n1\t0\t0,5\n2\t10\t-2\n3\t3\t4",
     "(0; 0,5)\n(10; -2)\n(3,0; 4,0)",

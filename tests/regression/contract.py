@@ -15,7 +15,7 @@ def shrink(experiment, folder):
     (folder / "formulas.txt").write_text("\n".join(FORMULAS))
     return experiment.override({"data": str(folder / "formulas.txt"), "model.width": 4})
   sizes = {"model.width": 4, "model.heads": 1, "model.layers": 1, "model.hidden": 4}
-  counts = {"beam": 2, "test_count": 1, "validation_count": 2}
+  counts = {"beam": 2, "testing.count": 1, "validation.count": 2}
   return experiment.override(sizes | counts | {"corpus.draws": 4000})
 
 

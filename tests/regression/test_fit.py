@@ -269,7 +269,7 @@ def test_the_commands_name_what_they_leave_out(cli, messy, tmp_path):
     ("--formula=f(side_m)", "Unknown function"),
     ("--formula=log(-side_m)", "undefined"),
     ("--plot=fit.txt", "must end in"),
-    ("--model=mazes", "no DeepSymNet"),
+    ("--model=mazes", "not a Regression model"),
   ],
 )
 def test_mistakes_get_one_message(cli, messy, flag, cause):

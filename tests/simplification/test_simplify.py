@@ -1,9 +1,12 @@
+import concurrent.futures
 import contextlib
 import itertools
 import json
+import multiprocessing
 
 import mpmath
 import numpy as np
+import pebble
 import pytest
 import sympy
 from hypothesis import given
@@ -204,3 +207,22 @@ def test_many_reals_give_the_same_on_several_cores(monkeypatch):
   monkeypatch.setattr(simplifier, "_SHARE", 3)
   assert jaxsym.simplify_many(texts, assume="x > 0", steps=True) == alone
   assert "abs" not in alone[-1].answer and "sqrt" not in alone[-1].answer
+
+
+def test_a_daemon_works_alone(monkeypatch):
+  monkeypatch.setattr(simplifier, "_SHARE", 1)
+  monkeypatch.setattr(multiprocessing.current_process(), "daemon", True)
+  assert [each.answer for each in jaxsym.simplify_many(["x + 0"] * 3, workers=2)] == ["x"] * 3
+
+
+def test_a_killed_worker_costs_only_its_share(monkeypatch, caplog):
+  monkeypatch.setattr(simplifier, "_SHARE", 1)
+  submit, killed = simplifier.Workers.submit, concurrent.futures.Future()
+  killed.set_exception(pebble.ProcessExpired("Abnormal termination", code=-9))
+  monkeypatch.setattr(
+    simplifier.Workers,
+    "submit",
+    lambda *given: killed if str(given[2][0][0]) == "y + 0" else submit(*given),
+  )
+  results = jaxsym.simplify_many(["x + 0", "y + 0", "z + 0"], workers=2)
+  assert [each.answer for each in results] == ["x", "y + 0", "z"] and "killed" in caplog.text

@@ -11,7 +11,7 @@ import pytest
 from matplotlib import image
 
 import jaxsym
-from jaxsym.files import tables
+from jaxsym.files import tabulating
 from jaxsym.training.manifest import Manifest
 
 
@@ -102,9 +102,9 @@ def test_the_command_saves_every_format_without_jax(runs):
 
 def test_users_text_stays_text():
   rows = [{"data": "=SUM(A1)|<b>*x*\n\\hline & 5%", "value": -1.5}]
-  assert [*csv.reader(tables.csv_table(rows).splitlines(True))][1] == [
+  assert [*csv.reader(tabulating.csv_table(rows).splitlines(True))][1] == [
     f"'{rows[0]['data']}",
     "-1.5",
   ]
-  assert r"=SUM(A1)\|\<b\>\*x\* \\hline \& 5%" in tables.markdown_table(rows)
-  assert r"\textbackslash{}hline \& 5\%" in tables.latex_table(rows)
+  assert r"=SUM(A1)\|\<b\>\*x\* \\hline \& 5%" in tabulating.markdown_table(rows)
+  assert r"\textbackslash{}hline \& 5\%" in tabulating.latex_table(rows)

@@ -10,7 +10,7 @@ from jaxsym.api import catalogue
 from jaxsym.api.reports.figures import draw_figures
 from jaxsym.api.reports.runs import find_runs
 from jaxsym.api.reports.summaries import Summary, choose_metrics, summarise
-from jaxsym.files import tables
+from jaxsym.files import tabulating
 from jaxsym.files.errors import UserError
 from jaxsym.files.output import local_path, write_text
 from jaxsym.training.records import Row
@@ -35,14 +35,14 @@ class Report:
   _metrics: Sequence[str] = dataclasses.field(repr=False)
 
   def markdown(self) -> str:
-    return tables.markdown_table(self._shown()) + "\n"
+    return tabulating.markdown_table(self._shown()) + "\n"
 
   def latex(self) -> str:
     """Returns a `tabular`, which needs the booktabs package."""
-    return tables.latex_table(self._shown()) + "\n"
+    return tabulating.latex_table(self._shown()) + "\n"
 
   def csv(self) -> str:
-    return tables.csv_table(self.rows)
+    return tabulating.csv_table(self.rows)
 
   def save(self, folder: PathLike) -> list[Path]:
     """Writes the tables and figures, in the place of any from an earlier report."""
@@ -51,7 +51,7 @@ class Report:
       path / "report.md": self.markdown(),
       path / "report.tex": self.latex(),
       path / "report.csv": self.csv(),
-      path / "seeds.csv": tables.csv_table(self.seed_rows),
+      path / "seeds.csv": tabulating.csv_table(self.seed_rows),
     }
     for file, text in texts.items():
       write_text(file, text)
@@ -120,5 +120,5 @@ def _with_spread(mean: float | None, spread: float | None, scale: int) -> str | 
   if mean is None:
     return None
   form = ".2g" if scale == 1 and not (mean == 0 or 0.1 <= abs(mean) < 1e7) else ".2f"
-  text = format(mean if scale == 1 else tables.percent(mean), form)
+  text = format(mean if scale == 1 else tabulating.percent(mean), form)
   return text if spread is None else f"{text} ± {spread * scale:{form}}"

@@ -15,7 +15,7 @@ from jaxsym.training.manifest import Manifest
 from jaxsym.training.records import Records
 
 FILE_NAME = "sweep.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 State = Literal["waiting", "running", "unfinished", "failed", "finished"]
 
@@ -77,7 +77,7 @@ class Sweep:
     stored = read_versioned(path / FILE_NAME, FORMAT_VERSION)
     with damaged_if_malformed(path / FILE_NAME):
       entries = [
-        Entry(**entry | {"manifest": Manifest(**entry["manifest"])})
+        Entry(**entry | {"manifest": Manifest.from_json(entry["manifest"])})
         for entry in stored.pop("entries")
       ]
       return cls(path, entries, **stored)

@@ -4,12 +4,20 @@ import itertools
 import logging
 import re
 import zipfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from jaxsym.files.cells import Column, Row, check_marks, check_width, find_separator, split_row
+from jaxsym.files.cells import (
+  Column,
+  Row,
+  check_marks,
+  check_width,
+  find_separator,
+  is_comment,
+  split_row,
+)
 from jaxsym.files.errors import UserError, file_errors
 from jaxsym.files.text import Line, read_lines, splittable
 from jaxsym.studies.pointers.instances import MAX_POINTS, Instance
@@ -34,7 +42,7 @@ def read_instances(path: Path) -> list[Instance]:
 
 
 def parse_instances(lines: Iterable[Line]) -> list[Instance]:
-  rest = (line for line in map(splittable, lines) if not _IS_BLANK(line.text))
+  rest = _uncommented(line for line in map(splittable, lines) if not _IS_BLANK(line.text))
   # A table that goes on past these lines is too long, and is refused without reading the rest.
   first = list(itertools.islice(rest, _MOST_TITLES + MAX_POINTS + 1))
   if not first or is_tsplib(first):
@@ -53,13 +61,31 @@ def parse_instances(lines: Iterable[Line]) -> list[Instance]:
   names = [] if heading is None else [cell.lower() for cell in heading.cells]
   if "x" in names and "y" in names:
     shift = max(0, width - len(names))  # R writes no heading over its row names.
-    return [_table(rows, [names.index(axis) + shift for axis in "xy"], len(names) + shift)]
+    return [
+      _table(rows, [names.index(axis) + shift for axis in "xy"], len(names) + shift, separator)
+    ]
   if width == 2:
-    return [_table(rows, [0, 1], 2)]
+    return [_table(rows, [0, 1], 2, separator)]
   if (len(rows) > 2 and width in (3, 4)) or (len(names) == width and separator != " "):
     raise rows[0].line.error(f"a table of {width} columns needs headings that include x and y")
   later = (split_row(_bare(line), separator) for line in rest)
   return [_listed(row) for row in itertools.chain(rows, later)]
+
+
+def _uncommented(lines: Iterable[Line]) -> Iterator[Line]:
+  """Keeps a comment of words that stands just above the first line, since it may be headings."""
+  above: list[Line] = []
+  started, skipped = False, 0
+  for line in lines:
+    if is_comment(line):
+      skipped += 1
+      is_words = _is_text(Row(line, re.split("[,;|]", _bare(line).text)))
+      above = [line] if is_words and not started else above
+    else:
+      yield from [line] if started else [*above, line]
+      started = True
+  if skipped > len(above):
+    _log.info("%s: skipped %d line(s) that begin with #.", line.source, skipped - len(above))
 
 
 def _bare(line: Line) -> Line:
@@ -73,17 +99,22 @@ def _is_text(row: Row) -> bool:
   return not any(values[:1]) and 2 * sum(values) < len(parts)
 
 
-def _table(rows: Sequence[Row], columns: Sequence[int], width: int) -> Instance:
+def _table(rows: Sequence[Row], columns: Sequence[int], width: int, separator: str) -> Instance:
   check_count(len(rows), rows[0].line)
   for row in rows:
     check_width(row, max(columns) + 1, width)
   lines = [row.line for row in rows]
   axes = [Column() for _ in columns]
-  for axis, column in zip(axes, columns, strict=True):
-    axis.read([row.cells[column] for row in rows], lines)
-  check_marks(axes)
-  values = [numbers([cells[i].replace(",", ".") for i in columns], line) for line, cells in rows]
-  return Instance(as_points(values, rows[0].line))
+  values = np.transpose(
+    [
+      axis.read([row.cells[column] for row in rows], lines)
+      for axis, column in zip(axes, columns, strict=True)
+    ]
+  )
+  check_marks(axes, separator)
+  for row, axis in np.argwhere(~(abs(values) < LARGEST)):
+    numbers([rows[row].cells[columns[axis]]], lines[row])  # It names the fault.
+  return Instance(np.ascontiguousarray(values))
 
 
 def _listed(row: Row) -> Instance:

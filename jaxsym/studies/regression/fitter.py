@@ -79,7 +79,7 @@ def fit_constants(
     leaders: For starts of one formula: the constant that each moves with, by default itself.
   """
   counts = np.array([len(each.constants) for each in formulas])
-  real = np.arange(max(1, counts.max())) < counts[:, None]
+  real = np.arange(counts.max(initial=1)) < counts[:, None]
 
   def padded(flat: Any, kind: type) -> np.ndarray:
     table: np.ndarray = np.zeros(real.shape, kind)

@@ -10,7 +10,7 @@ import numpy as np
 
 from jaxsym.expr.tree import Expr
 from jaxsym.files.progress import passing_bar
-from jaxsym.files.tables import csv_table
+from jaxsym.files.tabulating import csv_table
 from jaxsym.studies.regression.baselines import dsr, eql, genetic
 from jaxsym.studies.regression.skeletons import values_at
 from jaxsym.studies.regression.suites import SOLVED_ERROR, Problem, is_recovered, suites

@@ -22,7 +22,14 @@ from jaxsym.studies.simplification.problems import Problems
 from jaxsym.studies.simplification.templates import template
 from jaxsym.training.config import Count
 from jaxsym.training.draws import fixed_sample
-from jaxsym.training.experiment import Evaluation, EvaluationRequest, Experiment, Solution
+from jaxsym.training.experiment import (
+  Cap,
+  Evaluation,
+  EvaluationRequest,
+  Experiment,
+  Sample,
+  Solution,
+)
 from jaxsym.training.records import Row
 
 # Enough inputs to compile the programs that the rest will need.
@@ -34,15 +41,15 @@ class Simplification(Experiment):
 
   Attributes:
     largest: The most nodes in a training expression.
-    test_count: The most test expressions to score, unless `--count` says.
+    testing: The most test expressions to score, unless `--count` says.
   """
 
   study = "simplification"
   max_iterations = 0
 
   largest: Annotated[Count, pydantic.Field(le=64)] = 40
-  validation_count: Count = 500
-  test_count: Count | None = None
+  validation: Sample = Sample(count=500)
+  testing: Cap = Cap()
 
   @abc.abstractmethod
   def simplified(self, model: Any, expressions: Sequence[Expr]) -> list[Expr]:
@@ -52,7 +59,7 @@ class Simplification(Experiment):
     return problems.load_problems(self.data, self.data and file_digest(self.data), self.largest)
 
   def validate(self, model: Any) -> dict[str, float]:
-    inputs = fixed_sample(self.load_data().validation, self.validation_count)
+    inputs = fixed_sample(self.load_data().validation, self.validation.count)
     return {"score": problems.scores(inputs, self.simplified(model, inputs))["nodes_removed"]}
 
   def probe_names(self) -> tuple[str, ...]:
@@ -68,7 +75,7 @@ class Simplification(Experiment):
     recorded = dict(tests.examples)
     if "recorded" in probes and not all(recorded.values()):
       raise UserError(f"{path} has no column of outputs.")
-    inputs = fixed_sample([*recorded], request.count or self.test_count)
+    inputs = fixed_sample([*recorded], request.count or self.testing.count)
     label: Row = {"data": path} if path else {"split": "halide"}
     rows = []
     for size, band in _bands(inputs, request.sizes):

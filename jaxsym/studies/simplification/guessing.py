@@ -124,7 +124,8 @@ class _Bank:
 
   def sums(self) -> Iterator[tuple[int, Expr]]:
     hashes, firsts = self._hashes, self._table[:, 0].tolist()
-    for target, other in np.argwhere((hashes[:, None] == hashes) & self._fits(self._sizes)):
+    alike = (hashes[:, None] == hashes) & self._fits(self._sizes)
+    for target, other in np.argwhere(alike).tolist():
       yield target, shifted(self.terms[other], firsts[target] - firsts[other])
     for name, sign in ("+", 1), ("-", -1):
       same = hashes[:, None, None] == hashes[:, None] + sign * hashes

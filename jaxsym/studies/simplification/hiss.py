@@ -240,7 +240,7 @@ class Hiss(Simplification):
     """Also lists the rules that the model finds in the test expressions."""
     cache: Cache = {}
     inputs = [each.input for each in problems.read_tests(request.data or self.data).examples]
-    self.simplified(model, fixed_sample(inputs, request.count or self.test_count), cache)
+    self.simplified(model, fixed_sample(inputs, request.count or self.testing.count), cache)
     found = sorted(((old, new) for old, new in cache.items() if new), key=lambda rule: len(rule[0]))
     wildcards = {
       name: variable(f"?{chr(ord('a') + at)}") for at, name in enumerate(templates.NAMES)

@@ -9,8 +9,8 @@ from jaxsym.expr.equivalence import equivalent
 from jaxsym.expr.languages import HALIDE
 from jaxsym.expr.smt import Term, applied, literal
 from jaxsym.expr.tree import Expr, Node, call, number, variable
-from jaxsym.expr.workers import timed_calls
 from jaxsym.files.errors import UserError
+from jaxsym.files.workers import timed_calls
 
 _SECONDS = 1
 _Z3_NAMES = {

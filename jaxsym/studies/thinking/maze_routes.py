@@ -15,19 +15,15 @@ def follow_marks(maze: Maze, marks: Blocks) -> list[list[int]] | None:
   """
   remaining = set(map(tuple, np.argwhere(marks & maze[..., 0]).tolist()))
   start, goal = (tuple(np.argwhere(maze[..., plane])[0].tolist()) for plane in (1, 2))
-  path, onward = [], {start} & remaining
+  path, onward = [], remaining.intersection([start])
   while len(onward) == 1:
     row, column = block = onward.pop()
     path.append([row, column])
     remaining.remove(block)
     if block == goal:
       return None if remaining else path
-    onward = {
-      (row - 1, column),
-      (row + 1, column),
-      (row, column - 1),
-      (row, column + 1),
-    } & remaining
+    around = [(row - 1, column), (row + 1, column), (row, column - 1), (row, column + 1)]
+    onward = remaining.intersection(around)
   return None
 
 

@@ -47,7 +47,7 @@ def _depth_first_passages(rng: np.random.Generator, size: int) -> list[int]:
     if fresh:
       stack.append(chosen := fresh[rng.integers(len(fresh))])
       seen.add(chosen)
-      passages.append((row + chosen[0]) // 2 * size + (column + chosen[1]) // 2)
+      passages.append(int((row + chosen[0]) // 2 * size + (column + chosen[1]) // 2))
     else:
       stack.pop()
   return passages

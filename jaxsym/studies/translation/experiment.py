@@ -29,7 +29,14 @@ from jaxsym.studies.translation.task import Corpus, Pairs, Task, read_corpus
 from jaxsym.studies.translation.translator import Translator
 from jaxsym.training.config import Count
 from jaxsym.training.draws import fixed_sample
-from jaxsym.training.experiment import Evaluation, EvaluationRequest, Experiment, Loss, Solution
+from jaxsym.training.experiment import (
+  Evaluation,
+  EvaluationRequest,
+  Experiment,
+  Loss,
+  Sample,
+  Solution,
+)
 from jaxsym.training.products import Products
 from jaxsym.training.records import Row
 
@@ -49,7 +56,7 @@ class Translation(Experiment):
     beam: The width of the beam in evaluating and solving; 1 is greedy.
     max_length: The most tokens in an output. None is three times the longest in training, and at
       least 64.
-    validation_count: How many pairs choose the best checkpoint. Unless the data has a validation
+    validation: How many pairs choose the best checkpoint. Unless the data has a validation
       part, they are training pairs.
   """
 
@@ -63,7 +70,7 @@ class Translation(Experiment):
   model: Network = Recurrent()
   beam: BeamWidth = 1
   max_length: Annotated[Count, pydantic.Field(le=4 * MAX_TOKENS)] | None = None
-  validation_count: Count = 256
+  validation: Sample = Sample(count=256)
 
   def load_data(self) -> Corpus:
     if self.task.bleu:
@@ -116,7 +123,7 @@ class Translation(Experiment):
 
   def validate(self, model: Translator) -> dict[str, float]:
     corpus = self.load_data()
-    pairs = _distinct_sample(corpus.validation or corpus.train, self.validation_count)
+    pairs = _distinct_sample(corpus.validation or corpus.train, self.validation.count)
     return {"score": self._test(model, pairs).accuracy()}
 
   def probe_names(self) -> tuple[str, ...]:
@@ -150,7 +157,7 @@ class Translation(Experiment):
       tests = corpus.tests
       if not tests:
         _log.info("No pairs are held out, so these are training pairs. Test with eval --data.")
-        tests = {"training": _distinct_sample(corpus.train, 4 * self.validation_count)}
+        tests = {"training": _distinct_sample(corpus.train, 4 * self.validation.count)}
       for name in set(request.splits or ()) - {*tests}:
         raise UserError(f"This model's tests are {', '.join(tests)}; it has none named '{name}'.")
       sets = [({"split": name}, tests[name]) for name in request.splits or tests]

@@ -1,9 +1,8 @@
 """The settings of each kind of encoder-decoder."""
 
 import abc
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-import pydantic
 from flax import nnx
 
 from jaxsym.encoding.sequences import Vocabulary
@@ -13,9 +12,7 @@ from jaxsym.nn.cells import CellKind
 from jaxsym.nn.seq2seq import EncoderDecoder, RecurrentEncoderDecoder
 from jaxsym.nn.transformer import TransformerEncoderDecoder
 from jaxsym.studies.translation.roles import RoleNetwork
-from jaxsym.training.config import Config, Count, Fraction, NonNegative
-
-DropoutRate = Annotated[float, pydantic.Field(ge=0, lt=1)]
+from jaxsym.training.config import Config, Count, DropoutRate, Fraction, NonNegative
 
 
 class Network(Config):

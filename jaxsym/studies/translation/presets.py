@@ -14,7 +14,7 @@ from jaxsym.studies.translation.rewriting.networks import Trees
 from jaxsym.studies.translation.rewriting.polynomial_task import Polynomials
 from jaxsym.studies.translation.rewriting.task import Expressions
 from jaxsym.studies.translation.scan import Scan
-from jaxsym.training.experiment import Training
+from jaxsym.training.experiment import Sample, Training
 from jaxsym.training.optimiser import Constant, Optimiser
 
 
@@ -81,7 +81,9 @@ def _rewriting(
   task: Expressions, model: Trees, steps: int, batch_size: int, decay: float, beam: int = 1
 ) -> Rewriting:
   training = _batched(steps, 5e-3, batch_size, decay).replace(validate_every=steps // 4)
-  return Rewriting(task=task, model=model, training=training, beam=beam, validation_count=1000)
+  return Rewriting(
+    task=task, model=model, training=training, beam=beam, validation=Sample(count=1000)
+  )
 
 
 def rewriting() -> Rewriting:
@@ -114,7 +116,7 @@ def _piotrowski(task: Expressions) -> Rewriting:
   model = Recurrent(width=128, attention="multiplicative", dropout=0.1, teacher_forcing=1)
   training = _batched(8000, 5e-3, decay=0.1).replace(validate_every=4000)
   task = task.replace(reads="bracketed", writes="infix", digits=False)
-  return Rewriting(task=task, model=model, training=training, validation_count=1000)
+  return Rewriting(task=task, model=model, training=training, validation=Sample(count=1000))
 
 
 def aim_paper() -> Rewriting:

@@ -73,7 +73,8 @@ def _parted(pairs: Sequence[Pair], *phrases: str) -> Split:
 
 
 def _drawn(pairs: Sequence[Pair], count: int, draw: int) -> list[Pair]:
-  return [pairs[at] for at in np.random.default_rng([count, draw]).permutation(len(pairs))[:count]]
+  order = np.random.default_rng([count, draw]).permutation(len(pairs))
+  return [pairs[at] for at in order[:count].tolist()]
 
 
 def _length(draw: int) -> Split:

@@ -65,7 +65,7 @@ def evolve(x: np.ndarray, y: np.ndarray, seed: int, generations: int = GENERATIO
     best = min(best, (scores.min(), population[scores.argmin()]), key=lambda each: each[0])
     entrants = draws.integers(_POPULATION, size=(2 * _POPULATION, _TOURNAMENT))
     winners = entrants[np.arange(len(entrants)), scores[entrants].argmin(axis=1)].reshape(-1, 2)
-    ways = draws.choice(len(_CHANCES), _POPULATION, p=_CHANCES)
+    ways = draws.choice(len(_CHANCES), _POPULATION, p=_CHANCES).tolist()
     pairs = [(population[first], population[second]) for first, second in winners]
     children = (child(*pair, way) for pair, way in zip(pairs, ways, strict=True))
     population = [

@@ -40,7 +40,14 @@ from jaxsym.studies.regression.suites import SOLVED_ERROR, suites
 from jaxsym.studies.regression.sums import Sum
 from jaxsym.training import devices
 from jaxsym.training.config import Count
-from jaxsym.training.experiment import Evaluation, EvaluationRequest, Experiment, Loss, Solution
+from jaxsym.training.experiment import (
+  Evaluation,
+  EvaluationRequest,
+  Experiment,
+  Loss,
+  Sample,
+  Solution,
+)
 
 # The fitter's steps for every label, and how many of the best then get more.
 _STEPS, _POLISHED = 15, 16
@@ -79,8 +86,8 @@ class Regression(Experiment):
   beam: BeamWidth = 256
   views: Literal[1, 2, 3, 4, 5, 6] = 1
   restarts: Count = 3
-  validation_count: Count = 1024
-  test_count: Count = 50
+  validation: Sample = Sample(count=1024)
+  testing: Sample = Sample(count=50)
 
   def check(self) -> None:
     if self.data is not None:
@@ -122,7 +129,7 @@ class Regression(Experiment):
   def validate(self, model: DeepSymNet) -> dict[str, float]:
     """The score is the mean log-probability of a label."""
     random = np.random.default_rng([self.seed, 2])
-    batch = self.batch(self.encode_data(None, model), self.validation_count, random)
+    batch = self.batch(self.encode_data(None, model), self.validation.count, random)
     loss = program(DeepSymNet.loss, self.training.precision)(devices.replicate(model), *batch[:2])
     return {"score": -float(loss) / max(1, int((batch.labels.lengths > 0).sum()))}
 
@@ -218,7 +225,7 @@ class Regression(Experiment):
       )
     depths = request.sizes or range(3, layers.MAX_LAYERS + 1)
     rows = [
-      self._at_depth(model, depth, request.count or self.test_count, request.seed)
+      self._at_depth(model, depth, request.count or self.testing.count, request.seed)
       for depth in depths
     ]
     return Evaluation(rows, fractions=("seen", "unseen", "operators", "connections"))
@@ -244,7 +251,7 @@ class Regression(Experiment):
       members = random.choice(group, 8 * count)
       samples = corpus.sample(classes, members, random)
       own = [
-        self._marks(model, samples, at, classes.expressions[members[at]])
+        self._marks(model, samples, int(at), classes.expressions[members[at]])
         for at in np.flatnonzero(samples.usable)[:share]
       ]
       row[name] = float(np.mean([each["accuracy"] for each in own])) if own else None

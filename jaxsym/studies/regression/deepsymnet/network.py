@@ -16,7 +16,7 @@ from jaxsym.nn.noise import Seeds
 from jaxsym.nn.transformer import TransformerEncoderDecoder
 from jaxsym.studies.regression.deepsymnet import layers
 from jaxsym.studies.regression.deepsymnet.encodings import Encoding, Layered
-from jaxsym.training.config import Config, Count, Fraction
+from jaxsym.training.config import Config, Count, DropoutRate
 
 _SEPARATOR = layers.SEPARATOR + 1
 
@@ -34,7 +34,7 @@ class Transformer(Config):
   layers: Count = 3
   heads: Count = 4
   hidden: Count = 192
-  dropout: Fraction = 0.0
+  dropout: DropoutRate = 0.0
   features: Literal["raw", "derived"] = "derived"
   stages: Literal[1, 2] = 1
   encoding: Encoding = Layered()

@@ -15,6 +15,7 @@ import loky
 import numpy as np
 import threadpoolctl
 
+from jaxsym.files.workers import usable_cores
 from jaxsym.studies.regression.search.evolution import Proposer, Search
 from jaxsym.studies.regression.search.front import Candidate
 
@@ -54,7 +55,7 @@ def run_streams(
     effort: For each stream.
     workers: The most processes, this one included; by default one for each core.
   """
-  search, workers = build(0, propose), min(workers or loky.cpu_count(), _MOST_STREAMS)
+  search, workers = build(0, propose), min(usable_cores(workers), _MOST_STREAMS)
   limit = None if deadline else effort
   steps = itertools.islice(search.steps(), limit)
 

@@ -92,7 +92,7 @@ class Bank:
     random: np.random.Generator,
   ) -> None:
     self._steps, self._random = _steps(operators), random
-    self._probe = random.normal(size=x.shape[1])
+    self._probe = random.normal(size=(x.shape[1],))
     self.values = np.vstack([np.ones_like(x[:1]), x])
     self.costs = np.array([0] + [1] * len(x))
     self._recipes = np.zeros((len(self.costs), 3), int)
@@ -123,7 +123,7 @@ class Bank:
   @np.errstate(all="ignore")
   def grow(self, most: int) -> None:
     """Adds a layer of the next cost. If it would have over `most` terms, they are sampled."""
-    cost = self.costs[-1] + 1
+    cost = int(self.costs[-1]) + 1
     options = [*self._options(cost)]
     share = _fair_share([len(left) * len(right) for _, left, right in options], most)
     recipes, values = [], []

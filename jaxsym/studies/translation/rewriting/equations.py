@@ -48,7 +48,9 @@ class Ode1(Calculus):
     found = []
     for tree in self.sampler.sample(random, self.shard_size):
       leaves = [at for at, node in enumerate(tree.nodes) if not node.arity]
-      for at, name in zip(random.permutation(leaves), CONSTANTS[: self.order], strict=False):
+      for at, name in zip(
+        random.permutation(leaves).tolist(), CONSTANTS[: self.order], strict=False
+      ):
         tree = tree.replace(at, variable(name))
       with contextlib.suppress(ArithmeticError, UserError):
         solution = tree.fold(lambda node, operands: _absorbed(normal.combine(node, operands)))

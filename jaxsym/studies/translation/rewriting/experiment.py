@@ -24,8 +24,7 @@ from jaxsym.studies.translation.rewriting.spelling import NUMBER_TOKENS
 from jaxsym.studies.translation.rewriting.task import Expressions
 from jaxsym.studies.translation.task import Corpus
 from jaxsym.studies.translation.translator import Translator
-from jaxsym.training.config import Count
-from jaxsym.training.experiment import Evaluation, EvaluationRequest, Solution
+from jaxsym.training.experiment import Cap, Evaluation, EvaluationRequest, Solution
 from jaxsym.training.products import Products
 
 
@@ -33,14 +32,14 @@ class Rewriting(Translation):
   """Inputs and outputs share one vocabulary.
 
   Attributes:
-    test_count: The most pairs of each of the task's own tests to score, unless `--count` says.
+    testing: The most pairs of each of the task's own tests to score, unless `--count` says.
   """
 
   tester: ClassVar[type[Test]] = ExpressionTest
 
   task: Expressions = Expressions()
   model: Network = Trees()
-  test_count: Count | None = None
+  testing: Cap = Cap()
 
   def check(self) -> None:
     if isinstance(self.model, Trees):
@@ -67,7 +66,7 @@ class Rewriting(Translation):
 
   def evaluate(self, model: Translator, request: EvaluationRequest) -> Evaluation:
     capped = request.count is None and request.data is None
-    return super().evaluate(model, request.replace(count=self.test_count) if capped else request)
+    return super().evaluate(model, request.replace(count=self.testing.count) if capped else request)
 
   def read_problems(self, lines: Iterable[Line]) -> list[Problem]:  # type: ignore[override]
     rows = rows_of(lines, self.task.resolved_language())

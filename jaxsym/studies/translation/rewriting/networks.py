@@ -6,9 +6,9 @@ from jaxsym.encoding.sequences import Vocabulary
 from jaxsym.files.errors import UserError
 from jaxsym.nn.seq2seq import EncoderDecoder
 from jaxsym.nn.tree_seq2seq import TreeEncoderDecoder
-from jaxsym.studies.translation.networks import DropoutRate, Network
+from jaxsym.studies.translation.networks import Network
 from jaxsym.studies.translation.rewriting.spelling import arity_of
-from jaxsym.training.config import Count, Natural
+from jaxsym.training.config import Count, DropoutRate, Natural
 
 
 class Trees(Network):

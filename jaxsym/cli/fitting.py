@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from absl import flags
 
 import jaxsym
-from jaxsym.cli.command import Command, Flags, assignments, options, print_rows
+from jaxsym.cli.command import Command, Flags, assignments, helper_model, options, print_rows
 from jaxsym.files.output import json_lines
-from jaxsym.files.tables import text_table
+from jaxsym.files.tabulating import text_table
 
 if TYPE_CHECKING:
   from jaxsym.api.fitting import Fit
@@ -41,7 +41,7 @@ def _fit(values: Flags, table: str) -> None:
   given = options(
     values, *(name for name in values if name != "json" and values[name].value is not None)
   )
-  given["model"] = None if values.model.lower() == "none" else values.model
+  given["model"] = helper_model(values)
   given["start"] = assignments(values, "start")
   result = jaxsym.fit(table, **given)
   print_rows(values, [result.to_json()], lambda: _described(result))

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import multiprocessing
 import os
 import signal
 import time
@@ -14,6 +15,11 @@ import loky
 import pebble
 
 _shared: Any = None  # That of this worker.
+
+
+def usable_cores(wanted: int | None = None) -> int:
+  """By default all. A worker of `multiprocessing.Pool` has one, since it may start no others."""
+  return 1 if multiprocessing.current_process().daemon else wanted or loky.cpu_count()
 
 
 class Workers:
