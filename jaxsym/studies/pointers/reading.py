@@ -112,8 +112,8 @@ def _table(rows: Sequence[Row], columns: Sequence[int], width: int, separator: s
     ]
   )
   check_marks(axes, separator)
-  for row, axis in np.argwhere(~(abs(values) < LARGEST)):
-    numbers([rows[row].cells[columns[axis]]], lines[row])  # It names the fault.
+  for at, side in np.argwhere(~(abs(values) < LARGEST)).tolist():
+    numbers([rows[at].cells[columns[side]]], lines[at])  # It names the fault.
   return Instance(np.ascontiguousarray(values))
 
 

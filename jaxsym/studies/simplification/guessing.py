@@ -141,10 +141,14 @@ class _Bank:
     ]
     for size in [each for each in sizes if 1 < each < 2**31][:_MOST_DIVISORS]:
       for scale in size, -size:
-        for target, other in np.argwhere(varied & (self._hashes[:, None] == scale * self._hashes)):
+        for target, other in np.argwhere(
+          varied & (self._hashes[:, None] == scale * self._hashes)
+        ).tolist():
           rest = int(self._table[target, 0]) - scale * int(self._table[other, 0])
           yield target, shifted(self.terms[other] * scale, rest)
-      for target, other in np.argwhere(varied & (np.ptp(few - size * few[:, None], axis=2) < size)):
+      for target, other in np.argwhere(
+        varied & (np.ptp(few - size * few[:, None], axis=2) < size)
+      ).tolist():
         rests = self._table[other] - size * self._table[target]
         least, most = -int(rests.min()), size - 1 - int(rests.max())
         if least <= most:
