@@ -73,7 +73,10 @@ def _ablations(page: Page, preset: str, base: dict[str, Any]) -> list[Sweep]:
 
 
 def _rivals(page: Page, networks: list[Sweep], batches: int, **request: Any) -> None:
-  page.text("## Against the searches\n\nThe 81 tasks, on points drawn by the paper's rule.")
+  page.text(
+    "## Against the searches\n\nThe 81 tasks, on points drawn by the paper's rule."
+    " The networks are the ablations' small ones."
+  )
   request["splits"] = ["deepsymnet81"]
   sweeps = [page.evaluate(f"tasks_{at}", each, **request) for at, each in enumerate(networks)]
   page.results("networks", sweeps, _RIVALS)

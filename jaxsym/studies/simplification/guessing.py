@@ -156,7 +156,8 @@ class _Bank:
       small = (self._table.min(axis=1) >= 0) & (self._table.max(axis=1) < size)
       for target in np.flatnonzero(small & varied.any(axis=1)).tolist():
         rests = (self._table[target] - self._table) % size
-        for other in np.flatnonzero(varied[target] & (rests == rests[:, :1]).all(axis=1)):
+        steady = (rests == rests[:, :1]).all(axis=1)
+        for other in np.flatnonzero(varied[target] & steady).tolist():
           yield target, call("%", shifted(self.terms[other], int(rests[other, 0])), size)
 
   def extremes(self) -> Iterator[tuple[int, Expr]]:
