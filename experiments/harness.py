@@ -1,5 +1,6 @@
 """What every paper's script shares: its flags, running its sweeps, and writing its results page."""
 
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -151,4 +152,6 @@ def run(name: str, title: str, method: str, **scales: Callable[[Page], None]) ->
     except (jaxsym.UserError, jaxsym.Interrupted) as error:
       raise SystemExit(f"{error}") from None
 
+  for flag in flags.FLAGS.get_flags_for_module(__name__):  # So that `--help` lists them.
+    flags.FLAGS.register_key_flag_for_module(sys.argv[0], flag)
   app.run(main)

@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from matplotlib import image
@@ -34,9 +35,15 @@ def in_an_empty_folder(tmp_path, monkeypatch):
   monkeypatch.chdir(tmp_path)
 
 
+def test_the_version_is_the_changelogs_latest(cli):
+  changelog = (Path(__file__).parent.parent / "CHANGELOG.md").read_text()
+  assert cli("--version") == (0, f"jaxsym {changelog.split('## ')[1].split()[0]}\n", "")
+
+
 def test_help_and_list_do_not_import_jax():
   program = """
 import sys
+from pathlib import Path
 from jaxsym.cli.main import main
 for arguments in ([], ["list"], ["solve", "--help"]):
   assert main(arguments) == 0

@@ -47,6 +47,10 @@ def main(arguments: Sequence[str]) -> int:
 
 def parse(arguments: Sequence[str]) -> Callable[[], None]:
   """Checks the arguments, and returns what they ask for."""
+  if [*arguments] == ["--version"]:
+    from importlib.metadata import version  # Slow to import.
+
+    return lambda: print("jaxsym", version("jaxsym"))
   group = [name for name in COMMANDS if arguments and name.startswith(f"{arguments[0]} ")]
   words = 2 if group else 1
   if len(arguments) < words or arguments[words - 1] in (*_HELP, "help"):
