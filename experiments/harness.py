@@ -104,6 +104,7 @@ class Page:
     return list(self.folder.glob("*/runs/*/config.json"))
 
   def _run(self, sweep: Path) -> Path:
+    print(f"Sweep {sweep}", file=sys.stderr)
     if _RUN.value:
       jaxsym.run_sweep(sweep, workers=_WORKERS.value)
     if not _has_ended(jaxsym.sweep_status(sweep)):

@@ -34,7 +34,8 @@ def run(*command, folder, **variables):
 def test_the_guide_trains_sweeps_and_evaluates_a_task_and_cell_of_its_own(tmp_path):
   (plugin,) = blocks("docs/guide.md", "python")
   (tmp_path / "latch.py").write_text(plugin)
-  run("bash", "-ec", "".join(blocks("docs/guide.md", "bash")), folder=tmp_path, **OPTIMISED)
+  shown = run("bash", "-ec", "".join(blocks("docs/guide.md", "bash")), folder=tmp_path, **OPTIMISED)
+  assert "\n0000111\n" in shown
 
   scores = {row["size"]: row["accuracy"] for row in jaxsym.report(tmp_path / "runs").rows}
   assert list(scores) == [16, 64, 256] and scores[256] > 0.5

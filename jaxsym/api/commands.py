@@ -5,6 +5,8 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
+import numpy as np
+
 from jaxsym.api import catalogue
 from jaxsym.api.catalogue import Plugins
 from jaxsym.api.model import Model, PathLike, Step, load, saved_steps
@@ -12,6 +14,7 @@ from jaxsym.files.digests import file_digest
 from jaxsym.files.output import local_path
 from jaxsym.training import devices, hosts, trainer
 from jaxsym.training.checkpoints import Progress
+from jaxsym.training.config import convert
 from jaxsym.training.experiment import Evaluation, Experiment, Solution
 from jaxsym.training.manifest import Manifest
 from jaxsym.training.records import Ending, Records
@@ -50,7 +53,7 @@ def train(
   """
   run = RunDirectory(local_path(workdir))
   catalogue.load_plugins(plugins)
-  changes = dict(overrides or {})
+  changes = convert(overrides or {}, dict[str, Any], "overrides")
   if seed is not None:
     changes["seed"] = seed
   if data is not None:
@@ -84,7 +87,7 @@ def evaluate(
 
 def solve(
   model: PathLike,
-  problems: PathLike | Iterable[str],
+  problems: PathLike | Iterable[str | np.ndarray],
   *,
   step: Step = "best",
   plugins: Plugins = (),

@@ -150,7 +150,7 @@ class Model:
 
   def solve(
     self,
-    problems: PathLike | Iterable[str],
+    problems: PathLike | Iterable[str | np.ndarray],
     *,
     iterations: int | None = None,
     beam: int | None = None,
@@ -161,6 +161,7 @@ class Model:
 
     Args:
       problems: The path of a file, or a list of problems, each written as in such a file.
+        A two-dimensional array, such as one of points, stands for the table of its rows.
       iterations: The most iterations that a problem may take to settle.
       beam: The width of the beam, for a model that decodes.
       plot: A PNG, PDF or SVG file in which to draw the first `MAX_DRAWN` problems.
@@ -185,12 +186,14 @@ class Model:
       self.experiment.animate(self.network, parsed[0], solutions[0], local_path(animation))
     return solutions
 
-  def _read(self, problems: PathLike | Iterable[str]) -> list[Any]:
+  def _read(self, problems: PathLike | Iterable[str | np.ndarray]) -> list[Any]:
     if isinstance(problems, str | os.PathLike):
       return self.experiment.problems_in(local_path(problems))
     parsed = []
     for number, item in enumerate(problems, start=1):
       source = f"Problem {number}"
+      if isinstance(item, np.ndarray) and item.ndim == 2:
+        item = "\n".join("\t".join(map(str, row)) for row in item.tolist())
       found = self.experiment.read_problems(split_lines(convert(item, str, source), source))
       if len(found) != 1:
         raise UserError(f"{source} must hold one problem, not {len(found)}.")

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import logging
 import math
 import os
 from collections.abc import Iterable
@@ -26,6 +27,8 @@ _ASSUMPTIONS = {
   **{"positive": "a > 0", "negative": "a < 0", "nonnegative": "a >= 0", "nonpositive": "a <= 0"},
   **{"nonzero": "a != 0", "integer": "floor(a) == a && ceil(a) == a"},
 }
+
+_log = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,6 +62,8 @@ def simplify(expression: Any, language: Language | str = "real", **options: Any)
 
   A real one is equal wherever the input is defined. `options` are those of `simplify_many`.
   """
+  if isinstance(expression, list | tuple | os.PathLike):
+    raise UserError("Give one expression. `simplify_many` takes a list or a file.")
   (result,) = simplify_many([expression], language, **options)
   if result.reason:
     raise UserError(result.reason)
@@ -94,9 +99,9 @@ def simplify_many(
   if cost not in ("size", "depth"):
     raise unknown_name("cost", cost, ("size", "depth"))
   if not (isinstance(seconds, int | float) and 0 < seconds < math.inf):
-    raise UserError(f"The time limit must be a positive number of seconds, not {seconds}.")
+    raise UserError(f"The time limit must be a positive number of seconds, not {seconds!r}.")
   if not (workers is None or (isinstance(workers, int) and workers > 0)):
-    raise UserError(f"The workers must be a positive whole number, not {workers}.")
+    raise UserError(f"The workers must be a positive whole number, not {workers!r}.")
   if isinstance(expressions, str):
     raise UserError("Give a list of expressions, or a file as a `pathlib.Path`.")
   premise = _premise(assume, language)
@@ -112,6 +117,10 @@ def simplify_many(
     except UserError as error:
       read.append(Simplified(None, f"{place}{error}"))
   good = [each for each in read if isinstance(each, _Given)]
+  if premise and good:
+    present = language.variables(*(each.expression for each in good))
+    if not {*present} & {*(named := language.variables(premise))}:
+      _log.warning("The assumptions are about %s, which no input holds.", ", ".join(named))
   goals = [Goal(language, each.assume, cost, steps) for each in good]
   policy = (
     _model(model, "NeuRewriter") if language is HALIDE and model is not None and good else None
@@ -151,6 +160,9 @@ def _read(item: Any, language: Language, premise: Expr | None) -> _Given:
     return _Given(item, as_expression(item, language), premise, lambda expression: expression)
   if isinstance(item, str):
     expression, notation = recognise(item, language)
+    called = {node.name for node in expression.nodes if node.arity and node not in language.by_node}
+    if both := called and called.intersection(language.variables(expression)):
+      raise UserError(f"{min(both)} is both a variable and a function. A product needs its '*'.")
     power = "^" if "^" in item else "**"
     return _Given(
       item.strip(), expression, premise, functools.partial(_text, notation, power, language)

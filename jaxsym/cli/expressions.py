@@ -1,6 +1,7 @@
 """The command that shortens expressions."""
 
 import json
+import os
 import sys
 from pathlib import Path
 
@@ -25,6 +26,8 @@ def _define_simplify(values: Flags) -> None:
 def _simplify(values: Flags, expression: str | None = None) -> None:
   if (expression is None) == (values.input is None):
     raise UserError("Give either one EXPRESSION, or --input=FILE.")
+  if expression and "." in expression and os.path.isfile(expression):  # A name may hold dots.
+    raise UserError(f"{expression} is a file. Give it as --input={expression}.")
   results = jaxsym.simplify_many(
     [expression] if values.input is None else Path(values.input),
     model=helper_model(values),

@@ -179,6 +179,8 @@ def _columns(
     given = np.broadcast_arrays(*(np.array(each, ndmin=1) for each in points.values()))
     columns = np.stack(given) if points else np.zeros((0, 1), dtype)
     converted = columns.astype(dtype, casting="same_kind")
+  except AttributeError:
+    raise UserError("Give the points by variable, as in {'x': [1, 2]}.") from None
   except (ValueError, TypeError):
     raise UserError(f"Each variable needs as many values as the others, of type {dtype}.") from None
   if columns.ndim != 2 or (dtype.kind == "i" and (converted != columns).any()):

@@ -61,7 +61,7 @@ class Config(abc.ABC):
 
     The changes are checked together, so their order does not matter.
     """
-    return _override(self, changes, prefix="", paths=[])
+    return _override(self, convert(changes, dict[str, Any], "overrides"), prefix="", paths=[])
 
   def parts(self, prefix: str = "") -> Iterator[tuple[str, Any]]:
     """Yields the dotted path and value of every field, at any depth."""

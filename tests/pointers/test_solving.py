@@ -107,3 +107,11 @@ def test_a_bad_network_gives_well_formed_attempts_that_are_called_wrong(name, se
     assert solution.answer is None and "is not right" in solution.reason
     assert attempt.min() >= 1 and attempt.max() <= len(points)
     assert len(np.unique(attempt, axis=0)) == len(attempt) and attempt.size >= 3
+
+
+def test_an_array_of_points_is_one_problem(sets):
+  assert jaxsym.solve("convex_hull", [*sets, GRID.astype(int)]) == solved(
+    "convex_hull", *sets, GRID
+  )
+  with pytest.raises(jaxsym.UserError, match="Problem 1"):
+    jaxsym.solve("convex_hull", sets[0])

@@ -60,7 +60,8 @@ def create_sweep(
   seed_axis = axes.pop("seed", [None]) if seeds is None else seeds
   seed_axis = list(itertools.islice(seed_axis, MAX_ENTRIES + 1))
   _check_count(len(names) * len(seed_axis) * math.prod(map(len, axes.values())))
-  shared = {**(overrides or {}), **({} if data is None else {"data": os.fspath(data)})}
+  shared = convert(overrides or {}, dict[str, Any], "overrides")
+  shared |= {} if data is None else {"data": os.fspath(data)}
   if both := shared.keys() & {*axes, *(["seed"] if seed_axis != [None] else [])}:
     raise UserError(f"{min(both)} is both fixed and swept.")
 

@@ -53,10 +53,12 @@ def recognise(text: str, language: Language) -> tuple[Expr, Notation]:
 
 
 def write(
-  expression: Expr,
+  expression: Expr | str,
   notation: Notation | Literal["latex"] = "infix",
   language: Language | str = "real",
 ) -> str:
+  if isinstance(expression, str):
+    expression = parse(expression, language)
   if notation in ("prefix", "latex"):
     return (prefix if notation == "prefix" else latex).write(expression, as_language(language))
   if notation not in READERS:

@@ -107,4 +107,7 @@ class Task(Config):
     return picture.reshape(-1, *picture.shape[-2:])
 
   def _no_files(self) -> UserError:
-    return UserError(f"The task {type(self).__name__} has no file format.")
+    return UserError(
+      f"The task {type(self).__name__} has no file format. For one, give it the methods `read`,"
+      " `encode`, `label` and `decode`, as the guide shows."
+    )

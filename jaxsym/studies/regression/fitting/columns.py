@@ -87,6 +87,8 @@ def find_column(table: Table, name: str, others: Sequence[str] = ()) -> str:
     if len(found) == 1 and found[0] not in others:
       _log.info("%s: took the column '%s' for '%s'.", table.source, found[0], name)
       return found[0]
+  if name in others:
+    raise UserError(f"{table.source}: the fit needs a column '{name}', and this has none.")
   raise UserError(f"{table.source}: {unknown_name('column', name, table.names)}")
 
 

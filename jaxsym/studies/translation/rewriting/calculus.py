@@ -86,7 +86,8 @@ class Integration(Checked):
   def problem(self, line: Line) -> Expr:
     integrand = _integrand(super().problem(line))
     if len(names := REAL.variables(integrand)) > 1:
-      raise line.error(f"an integrand may have one variable, not {', '.join(names[:5])}")
+      hint = ". Write e^x as exp(x)" if "e" in names else ""
+      raise line.error(f"an integrand may have one variable, not {', '.join(names[:5])}{hint}")
     return integrand
 
   def renaming(self, names: Sequence[str], known: Sequence[str]) -> dict[str, str]:
