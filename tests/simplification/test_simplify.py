@@ -231,8 +231,8 @@ def test_a_killed_worker_costs_only_its_share(monkeypatch, caplog):
 def test_likely_slips_are_named_rather_than_simplified(cli, tmp_path, monkeypatch, caplog):
   monkeypatch.chdir(tmp_path)
   (tmp_path / "sums.txt").write_text("x + x\n")
-  for given, cause in ("sums.txt", "--input=sums.txt"), ("x(x + 1) - x^2", "needs its '*'"):
-    status, out, error = cli("simplify", given)
+  for text, cause in ("sums.txt", "--input=sums.txt"), ("x(x + 1) - x^2", "needs its '*'"):
+    status, out, error = cli("simplify", text)
     assert (status, out) == (2, "") and cause in error
   assert jaxsym.simplify("f(x + 0)", assume="x > 0") == "f(x)" and not caplog.text
   assert jaxsym.simplify("sqrt(x^2)", assume="y > 0") == "abs(x)" and "about y" in caplog.text
