@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 # The peer that the documented figures were measured against.
-TORCH ?= torch==2.13.0
+TORCH ?= torch==2.16.0
 SKYPILOT ?= skypilot>=0.14
 
 .PHONY: demo test test-slurm test-skypilot fuzz benchmark

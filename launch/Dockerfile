@@ -4,7 +4,7 @@
 #   docker run --gpus=all --user "$(id -u)" -v "$PWD:/work" jaxsym sweep run SWEEP --device=gpu
 #
 # EXTRA may be cuda12, cuda13, tpu, or empty for CPUs. The CUDA wheels bring their own libraries.
-FROM python:3.12-slim
+FROM python:3.15-slim
 ARG EXTRA=cuda12
 
 COPY LICENSE README.md pyproject.toml setup.cfg /source/

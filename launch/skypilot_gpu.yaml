@@ -30,7 +30,7 @@ file_mounts:
 
 setup: |
   set -e
-  uv venv --allow-existing --python 3.12 ~/jaxsym
+  uv venv --allow-existing --python 3.15 ~/jaxsym
   uv pip install --python ~/jaxsym '.[cuda12]'
 
 run: |

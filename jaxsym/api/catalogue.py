@@ -11,7 +11,7 @@ import traceback
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from jaxsym.expr import data_sets as expression_data_sets
 from jaxsym.files.downloads import RemoteFile
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
   from jaxsym.expr.routes import Route
   from jaxsym.training.experiment import Experiment
 
-Builder = TypeVar("Builder", bound=Callable[[], "Experiment"])
 Plugins = Iterable[str | os.PathLike[str]]
 
 _STUDIES: dict[str, ModuleType] = {
@@ -49,7 +48,7 @@ class PresetInfo:
   summary: str
 
 
-def preset(builder: Builder) -> Builder:
+def preset[Builder: Callable[[], "Experiment"]](builder: Builder) -> Builder:
   """Registers a function that returns an experiment, under the function's name."""
   name = builder.__name__
   taken = _user_presets.get(name)

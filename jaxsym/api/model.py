@@ -308,7 +308,7 @@ def _read_export(folder: Path, step: Step) -> tuple[Arrays, int]:
     with file_errors("read", path), path.open("rb") as file, np.load(file) as archive:
       arrays = dict(archive)
     number = int(arrays.pop("step"))
-  except (ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error):
+  except ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error:
     raise UserError(f"{path} is damaged.") from None
   if step not in ("best", "latest", number):
     raise UserError(f"{folder} holds step {number} only, not {step}.")

@@ -181,7 +181,7 @@ def _columns(
     converted = columns.astype(dtype, casting="same_kind")
   except AttributeError:
     raise UserError("Give the points by variable, as in {'x': [1, 2]}.") from None
-  except (ValueError, TypeError):
+  except ValueError, TypeError:
     raise UserError(f"Each variable needs as many values as the others, of type {dtype}.") from None
   if columns.ndim != 2 or (dtype.kind == "i" and (converted != columns).any()):
     raise UserError(f"Each variable needs a flat list of values that fit in {dtype}.")

@@ -101,7 +101,7 @@ def value_at(
   for name in language.variables(expression):
     try:
       value = Fraction(np.asarray(point[name]).item())
-    except (KeyError, TypeError, ValueError, OverflowError):
+    except KeyError, TypeError, ValueError, OverflowError:
       raise UserError(f"The variable '{name}' needs one finite number.") from None
     if language.values == "integer" and value.denominator > 1:
       raise UserError(f"The variable '{name}' needs a whole number.")

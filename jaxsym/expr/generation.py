@@ -123,7 +123,7 @@ def _claim(recipe: Recipe, folder: Path, stack: contextlib.ExitStack) -> None:
     raise UserError(f"{folder} holds data made with other settings or files. Choose a new folder.")
 
 
-def _shards(recipe: Recipe, folder: Path, count: int | None) -> Generator[Path, None, None]:
+def _shards(recipe: Recipe, folder: Path, count: int | None) -> Generator[Path]:
   """Yields each shard's file in order, while workers make the next few."""
   route, started = recipe.route, collections.deque[tuple[Path, Any]]()
   numbers = iter(range(route.shards) if route.shards else itertools.count())

@@ -5,7 +5,7 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, Self
 
-from jaxsym.expr.tree import Expr, Node, Value
+from jaxsym.expr.tree import Expr, Node
 from jaxsym.files.errors import UserError, unknown_name
 
 Sort = Literal["number", "truth"]
@@ -137,7 +137,7 @@ class Language:
 
     return infix.read(text, self)
 
-  def expand(
+  def expand[Value](
     self, formula: str, operands: list[Value], combine: Callable[[Node, list[Value]], Value]
   ) -> Value:
     """Folds one of an operator's formulas, given its operands' results."""

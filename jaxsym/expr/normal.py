@@ -38,10 +38,10 @@ class Atom(str):
   """
 
   node: Node | None
-  operands: tuple["Form", ...]
+  operands: tuple[Form, ...]
   variables: frozenset[str]
 
-  def __new__(cls, node: Node | None, *operands: "Form") -> Self:
+  def __new__(cls, node: Node | None, *operands: Form) -> Self:
     variables = frozenset().union(*map(variables_of, operands))
     if node and REAL.is_variable(node):
       variables = frozenset([node.name])

@@ -172,7 +172,7 @@ class Rules(Sequence[Rule]):
 def _rational(constant: Expr, language: Language) -> int | Fraction | None:
   try:
     value = exact.value_at(constant, {}, language)
-  except (exact.Inconclusive, UserError):
+  except exact.Inconclusive, UserError:
     return None
   return value if isinstance(value, int | Fraction) else None
 

@@ -12,7 +12,7 @@ import weakref
 from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 from jaxsym.files.errors import UserError
 
@@ -21,8 +21,6 @@ MAX_DIGITS = 2000
 
 NUMERAL = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _SIGNED_NUMERAL = re.compile(rf"-?{NUMERAL}")
-
-Value = TypeVar("Value")
 
 
 class Node:
@@ -69,7 +67,7 @@ def _numeral_value(numeral: str) -> int | Fraction:
   return int(numeral) if numeral.removeprefix("-").isdigit() else Fraction(numeral)
 
 
-def _operation(name: str, reflected: bool = False) -> Callable[["Expr", "Operand"], "Expr"]:
+def _operation(name: str, reflected: bool = False) -> Callable[[Expr, Operand], Expr]:
   return lambda self, other: call(name, other, self) if reflected else call(name, self, other)
 
 
@@ -89,7 +87,7 @@ class Expr:
   __truediv__, __rtruediv__ = _operation("/"), _operation("/", True)
   __pow__, __rpow__ = _operation("^"), _operation("^", True)
 
-  def __neg__(self) -> "Expr":
+  def __neg__(self) -> Expr:
     return call("-", self)
 
   def __len__(self) -> int:
@@ -117,7 +115,7 @@ class Expr:
     return tuple(ends)
 
   @property
-  def operands(self) -> tuple["Expr", ...]:
+  def operands(self) -> tuple[Expr, ...]:
     found, position = [], 1
     while position < len(self.nodes):
       found.append(self.subtree(position))
@@ -133,20 +131,20 @@ class Expr:
   def operator_count(self) -> int:
     return sum(node.arity > 0 for node in self.nodes)
 
-  def subtree(self, position: int) -> "Expr":
+  def subtree(self, position: int) -> Expr:
     return Expr(self.nodes[position : self.ends[position]])
 
-  def replace(self, position: int, new: "Expr") -> "Expr":
+  def replace(self, position: int, new: Expr) -> Expr:
     return sized(self.nodes[:position] + new.nodes + self.nodes[self.ends[position] :])
 
-  def substitute(self, leaves: Mapping[str, "Operand"]) -> "Expr":
+  def substitute(self, leaves: Mapping[str, Operand]) -> Expr:
     """Replaces the leaves of these names, all at once."""
     parts = {Node(name): as_operand(new).nodes for name, new in leaves.items()}
     pieces = [parts.get(node) or (node,) for node in self.nodes]
     check_size(sum(map(len, pieces)))
     return Expr(tuple(node for piece in pieces for node in piece))
 
-  def fold(self, combine: Callable[[Node, list[Value]], Value]) -> Value:
+  def fold[Value](self, combine: Callable[[Node, list[Value]], Value]) -> Value:
     """Gives each node the results of its operands, and returns the root's result."""
     stack: list[Value] = []
     for node in reversed(self.nodes):

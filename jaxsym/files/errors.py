@@ -63,5 +63,5 @@ def damaged_if_malformed(path: str | os.PathLike[str]) -> Iterator[None]:
   """Reports one of jaxsym's own files whose content has the wrong form as a `UserError`."""
   try:
     yield
-  except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+  except ValueError, KeyError, TypeError, AttributeError, RecursionError:
     raise UserError(f"{path} is damaged, or was not written by jaxsym.") from None

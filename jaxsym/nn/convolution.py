@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from typing import Literal, TypeVar
+from typing import Literal
 
 import jax
 import jax.numpy as jnp
@@ -15,7 +15,6 @@ from jaxsym.nn import winograd
 Stencil = Literal["full", "cross", "point"]
 Method = Literal["native", "shifts", "winograd"]
 Offsets = tuple[tuple[int, ...], ...]
-Tree = TypeVar("Tree")
 
 # Narrower layers spend more on Winograd's transforms than they save on products.
 _WINOGRAD_CHANNELS = 64
@@ -75,7 +74,7 @@ class Conv(nnx.Module):
     """Convolves; positions that are not `real` read as zero, as those past the edge do."""
     return self.prepared()(inputs, real)
 
-  def prepared(self) -> "PreparedConv":
+  def prepared(self) -> PreparedConv:
     kernel = self.kernel[...]
     rank = len(self.offsets[0])
     # XLA ignores this setting on CPUs, so the layer casts for itself.
@@ -125,7 +124,7 @@ class PreparedConv:
     return outputs if self.bias is None else outputs + lax.broadcast(self.bias, outputs.shape[:-1])
 
 
-def prepare_convolutions(tree: Tree) -> Tree:
+def prepare_convolutions[Tree](tree: Tree) -> Tree:
   """Does the per-kernel work of every `Conv` in `tree`, so that a loop need not repeat it."""
   return jax.tree.map(
     lambda node: node.prepared() if isinstance(node, Conv) else node,
@@ -147,7 +146,7 @@ def _convolve_by_shifts(inputs: Array, kernel: Array, offsets: Offsets) -> Array
     patches = jnp.concatenate([shifted(inputs, offset) for offset in offsets], axis=-1)
     return patches @ kernel.reshape(-1, outputs)
   parts = jnp.split(inputs @ kernel.swapaxes(0, 1).reshape(channels, -1), taps, axis=-1)
-  first, *others = map(shifted, parts, offsets)
+  first, *others = map(shifted, parts, offsets, strict=True)
   return sum(others, first)
 
 

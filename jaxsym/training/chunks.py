@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -12,8 +12,6 @@ from jaxsym.files.progress import passing_bar
 from jaxsym.training import devices
 from jaxsym.training.devices import Precision
 
-Item = TypeVar("Item")
-
 
 @functools.cache
 def chunk_program(function: Callable[..., PyTree], precision: Precision, *settings: Any) -> Any:
@@ -21,7 +19,7 @@ def chunk_program(function: Callable[..., PyTree], precision: Precision, *settin
   return devices.compiled(devices.on_each(functools.partial(function, *settings)), precision)
 
 
-def in_chunks(
+def in_chunks[Item](
   program: Callable[..., PyTree],
   model: PyTree,
   items: Sequence[Item],

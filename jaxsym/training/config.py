@@ -6,7 +6,7 @@ import functools
 import inspect
 import typing
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Self
 
 import pydantic
 
@@ -19,9 +19,8 @@ NonNegative = Annotated[float, pydantic.Field(ge=0, allow_inf_nan=False)]
 Fraction = Annotated[float, pydantic.Field(ge=0, le=1)]
 DropoutRate = Annotated[float, pydantic.Field(ge=0, lt=1)]
 
-Kind = TypeVar("Kind", bound="Config")
 
-_defined: dict[tuple[str, str], type["Config"]] = {}
+_defined: dict[tuple[str, str], type[Config]] = {}
 
 
 class UnknownKind(UserError):
@@ -121,13 +120,13 @@ def _is_config(annotation: Any) -> bool:
   return inspect.isclass(annotation) and issubclass(annotation, Config)
 
 
-def kinds(base: type[Kind]) -> list[type[Kind]]:
+def kinds[Kind: Config](base: type[Kind]) -> list[type[Kind]]:
   return [
     kind for kind in _defined.values() if issubclass(kind, base) and not inspect.isabstract(kind)
   ]
 
 
-def _find_kind(base: type[Kind], name: str) -> type[Kind]:
+def _find_kind[Kind: Config](base: type[Kind], name: str) -> type[Kind]:
   matches = [kind for kind in kinds(base) if kind.__name__ == name]
   if not matches:
     raise UnknownKind(name)
@@ -137,7 +136,9 @@ def _find_kind(base: type[Kind], name: str) -> type[Kind]:
   return matches[0]
 
 
-def _override(config: Kind, changes: Mapping[str, Any], prefix: str, paths: list[str]) -> Kind:
+def _override[Kind: Config](
+  config: Kind, changes: Mapping[str, Any], prefix: str, paths: list[str]
+) -> Kind:
   fields = _fields(type(config))
   paths = [path for path in paths if not path.startswith(prefix)]
   paths += [path for path, _ in config.parts(prefix)]
@@ -161,7 +162,7 @@ def _override(config: Kind, changes: Mapping[str, Any], prefix: str, paths: list
   return config.replace(**direct)
 
 
-def _recast(current: Config, base: type[Kind], name: str) -> Kind:
+def _recast[Kind: Config](current: Config, base: type[Kind], name: str) -> Kind:
   """Makes the named kind, with the fields that it shares with `current` and that had been set."""
   try:
     kind = _find_kind(base, name)

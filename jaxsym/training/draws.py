@@ -1,15 +1,12 @@
 """Random choices on the host that come out the same in every run, and after resuming."""
 
 from collections.abc import Iterator, Sequence
-from typing import TypeVar
 
 import numpy as np
 from jaxtyping import Int
 
-Item = TypeVar("Item")
 
-
-def fixed_sample(items: Sequence[Item], count: int | None = None) -> list[Item]:
+def fixed_sample[Item](items: Sequence[Item], count: int | None = None) -> list[Item]:
   """Returns the first `count` items, or all, in an order that depends on their number alone."""
   return [items[at] for at in np.random.default_rng(0).permutation(len(items))[:count].tolist()]
 

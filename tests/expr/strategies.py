@@ -80,7 +80,7 @@ def real_oracle(expression, point, limit=1e4):
     return None
   try:
     value = mpmath.mpmathify((_REAL.get(root.name) or getattr(mpmath, root.name))(*operands) + 0)
-  except (ZeroDivisionError, ValueError):
+  except ZeroDivisionError, ValueError:
     return None
   if isinstance(value, mpmath.mpc) or not mpmath.isfinite(value):
     return None

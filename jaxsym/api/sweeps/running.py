@@ -72,7 +72,7 @@ def run_sweep(
 
 
 def _drain(
-  sweep: Sweep, waiting: list[list[int]], workers: list["_Worker"], jobs: list[list[int]]
+  sweep: Sweep, waiting: list[list[int]], workers: list[_Worker], jobs: list[list[int]]
 ) -> None:
   queue = collections.deque(waiting)
 
@@ -150,7 +150,7 @@ class _Worker:
       process.communicate()
       self._process = None
 
-  def _start(self) -> "subprocess.Popen[str]":
+  def _start(self) -> subprocess.Popen[str]:
     self._process = process = subprocess.Popen(
       [sys.executable, "-P", "-m", "jaxsym.api.sweeps", json.dumps(self._options)],
       stdin=subprocess.PIPE,
@@ -169,7 +169,7 @@ class _Worker:
   def _place(self) -> tuple[int, int]:
     return self._slot, self._count
 
-  def _answered(self, process: "subprocess.Popen[str]") -> bool:
+  def _answered(self, process: subprocess.Popen[str]) -> bool:
     assert process.stdout
     line = process.stdout.readline()
     if line and (error := json.loads(line)):

@@ -34,7 +34,7 @@ class Points(NamedTuple):
     spread = weights * (y - np.average(y, weights=weights**2)) / size
     return cls(x, y, weights / size / max(math.sqrt(spread @ spread), 1e-6))
 
-  def first(self, count: int) -> "Points":
+  def first(self, count: int) -> Points:
     return Points(self.x[:, :count], self.y[:count], self.weights[:count])
 
   def distinct(self) -> int:

@@ -34,7 +34,7 @@ class Factor:
 
   __slots__ = ("codes", "constants", "function", "inner")
 
-  def __init__(self, function: str, inner: "Sum | None" = None) -> None:
+  def __init__(self, function: str, inner: Sum | None = None) -> None:
     self.function, self.inner = function, inner
     self.codes: str = _FUNCTIONS[function] + inner.codes if inner else function
     self.constants: tuple[float, ...] = inner.constants if inner else ()
@@ -68,7 +68,7 @@ class Term:
   def weight(self) -> float:
     return self.constants[0]
 
-  def weighted(self, weight: float) -> "Term":
+  def weighted(self, weight: float) -> Term:
     copy = object.__new__(Term)
     copy.codes, copy.powers, copy.constants = self.codes, self.powers, (weight, *self.constants[1:])
     return copy
@@ -94,7 +94,7 @@ class Sum:
     self.codes: str = _PLUS * (len(terms) - 1) + "".join(map(_CODES, terms))
     self.constants: tuple[float, ...] = sum([term.constants for term in terms], ())
 
-  def with_constants(self, constants: Iterable[float]) -> "Sum":
+  def with_constants(self, constants: Iterable[float]) -> Sum:
     supply = iter(constants)
 
     def refilled(term: Term) -> Term:

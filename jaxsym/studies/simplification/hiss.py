@@ -131,7 +131,7 @@ class Hiss(Simplification):
     """Half are cut from the training expressions, and half from random ones."""
     wholes = [data.train[at] for at in random.integers(len(data.train), size=count)]
     wholes += _RANDOM_TREES.sample(random, count + 8)
-    cut = map(templates.template, wholes, random.choice(depths, len(wholes)).tolist())
+    cut = map(templates.template, wholes, random.choice(depths, len(wholes)).tolist(), strict=True)
     trees = dict.fromkeys(each.tree for each in cut if each)
     kept = [tree for tree in trees if not any(node.name in self.left_out for node in tree.nodes)]
     if not kept:

@@ -122,7 +122,9 @@ class NeuRewriter(Simplification):
     )
     groups = (expressions[at : at + _GROUP] for at in range(0, len(expressions), _GROUP))
     return [
-      path for group in groups for path in map(best_prefix, group, roll_out(model, group, limits))
+      path
+      for group in groups
+      for path in map(best_prefix, group, roll_out(model, group, limits), strict=True)
     ]
 
   def simplified(self, model: Rewriter, expressions: Sequence[Expr]) -> list[Expr]:

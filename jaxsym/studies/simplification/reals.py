@@ -141,7 +141,7 @@ def _constant(tree: Expr) -> Expr | None:
     try:
       value = float(value_at(tree, point))  # type: ignore[arg-type]
       guess = Fraction(value).limit_denominator(_MAX_DENOMINATOR)
-    except (ArithmeticError, TypeError, ValueError, UserError):
+    except ArithmeticError, TypeError, ValueError, UserError:
       return None
     if (
       abs(value - guess) > 1e-14 or abs(value) > 1e6 or (value and not guess and abs(value) > 1e-50)

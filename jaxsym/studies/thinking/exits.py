@@ -85,7 +85,7 @@ class Exits(NamedTuple):
 
   def after(
     self, seen: Seen, iteration: Int[Array, ""], patience: int, depth: Array | None
-  ) -> tuple["Exits", Bool[Array, "tally batch"]]:
+  ) -> tuple[Exits, Bool[Array, "tally batch"]]:
     """Returns the history with one more iteration, and who counts toward each of `TALLIES`."""
     moved_at = jnp.where(seen.moved, iteration, self.moved_at)
     still = (iteration % 2 == 0) & (iteration - moved_at >= patience)

@@ -46,7 +46,7 @@ def as_table(given: Any) -> Table:
   named = hasattr(given, "keys")
   try:
     cells = [np.asanyarray(given[name]) for name in given] if named else [*np.asanyarray(given).T]
-  except (ValueError, TypeError):
+  except ValueError, TypeError:
     cells = []
   if not cells or any(np.ndim(each) != 1 or len(each) != len(cells[0]) for each in cells):
     raise UserError("A table needs rows and columns, with distinct names and of equal length.")

@@ -55,7 +55,7 @@ class GrammarTranslation(Translation):
     sides = [Vocabulary(tuple(products[side])) for side in ("sources", "targets")]
     pairs = self._sample(data.train, *sides)
     _log.info("Inducing rules from %s pairs.", f"{len(pairs):,}")
-    rules = [[*map(spelt, rule, sides)] for rule in induce(pairs)]
+    rules = [[*map(spelt, rule, sides, strict=True)] for rule in induce(pairs)]
     if not rules:
       _log.info("No grammar fits these pairs, so the network will answer alone.")
     else:

@@ -50,7 +50,7 @@ def _hopeless(rules: list[Rule], pairs: Sequence[Rule]) -> bool:
   """Tells whether the rules leave over half of what a target says to chance."""
   per_token = math.log2(1 + len({token for pair in pairs for token in pair.target}))
   spelt_out = [per_token * len(pair.target) for pair in pairs]
-  left = sum(map(min, _choice_bits(rules, pairs), spelt_out))
+  left = sum(map(min, _choice_bits(rules, pairs), spelt_out, strict=True))
   return len(pairs) > _FEW_PAIRS and left > sum(spelt_out) / 2
 
 

@@ -3,14 +3,12 @@
 import collections
 import itertools
 from collections.abc import Iterator, Sequence
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from jaxsym.studies.translation.grammar.rules import Rule, segments
 
-Node = TypeVar("Node")
 
-
-class Edge(NamedTuple, Generic[Node]):
+class Edge[Node](NamedTuple):
   """One way to derive a node: a rule's place in the grammar, and what fills its slots."""
 
   rule: int

@@ -31,7 +31,7 @@ class Derivation(NamedTuple):
   rule: int
   span: str
   output: str
-  children: tuple["Derivation", ...]
+  children: tuple[Derivation, ...]
 
 
 class GrammarTranslator(Translator):

@@ -136,5 +136,5 @@ def _integrand(given: Expr) -> Expr:
 def _tidied(expression: Expr) -> Expr:
   try:
     return normal.expression_of(normal.form_of(expression))
-  except (ArithmeticError, UserError):
+  except ArithmeticError, UserError:
     return expression

@@ -29,7 +29,7 @@ def _wrong_if_meaningless(check: Callable[..., Verdict]) -> Callable[..., Verdic
   def guarded(given: Expr, answer: Expr, seconds: float = 0) -> Verdict:
     try:
       return check(given, answer, seconds)
-    except (ArithmeticError, UserError):
+    except ArithmeticError, UserError:
       return _WRONG
 
   return guarded

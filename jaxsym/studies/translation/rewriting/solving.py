@@ -50,7 +50,7 @@ def posed(model: Translator, task: Expressions, problem: Problem) -> Posed:
     ways = _phrased(task, normal.form_of(given)) if isinstance(task, Checked) else [given]
   except Undefined:
     raise line.error("a constant part of this has no real value") from None
-  except (Inconclusive, UserError):
+  except Inconclusive, UserError:
     raise line.error("a number in this is too large") from None
   sources = [task.source(way) for way in ways]
   if not (readable := [source for source in sources if not model.fault(source)]):
