@@ -2,8 +2,6 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
-# The peer that the documented figures were measured against.
-TORCH ?= torch==2.16.0
 SKYPILOT ?= skypilot>=0.14
 
 .PHONY: demo test test-slurm test-skypilot fuzz benchmark
@@ -53,5 +51,5 @@ $(VENV)/.core: setup.cfg | $(BIN)/pip
 	touch $@
 
 $(VENV)/.dev: setup.cfg | $(BIN)/pip
-	$(BIN)/pip install --quiet $(TORCH) --editable '.[dev]'
+	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@

@@ -18,8 +18,9 @@ atexit.unregister(gc.freeze)  # With it, PyTorch lists all its objects as leaked
 _CACHE = tempfile.TemporaryDirectory()
 os.environ["XDG_CACHE_HOME"] = os.environ.setdefault("JAXSYM_TEST_CACHE", _CACHE.name)
 
-# Tests spend their time in compiling tiny programs, which this halves.
+# Tests spend their time in compiling tiny programs, which these halve.
 os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
+os.environ.setdefault("JAX_TRACEBACK_IN_LOCATIONS_LIMIT", "0")
 
 # The workers, and the commands they start, share any GPU.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
@@ -28,22 +29,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
-# These take another third off compiling. XLA aborts on a flag that its release does not know.
-_QUICK_FLAGS = {"xla_cpu_use_fusion_emitters": False, "xla_cpu_parallel_codegen_split_count": 1}
-_PRINT_KNOWN_FLAGS = f"""
-import contextlib, jax
-for name, value in {_QUICK_FLAGS}.items():
-  with contextlib.suppress(jax.errors.JaxRuntimeError):
-    jax.jit(lambda: (), compiler_options={{name: value}}).lower().compile()
-    print(f"--{{name}}={{str(value).lower()}}", end=" ")
-"""
-
-
 def pytest_configure():
-  if "XLA_FLAGS" not in os.environ:  # The workers inherit them.
-    command, on_cpu = [sys.executable, "-c", _PRINT_KNOWN_FLAGS], {"JAX_PLATFORMS": "cpu"}
-    os.environ["XLA_FLAGS"] = subprocess.check_output(command, env=os.environ | on_cpu, text=True)
-
   import jax
 
   # Tests call layers outside `devices.compiled`, where a GPU would round products to TF32.

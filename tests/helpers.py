@@ -3,6 +3,10 @@
 import json
 import time
 
+import jax
+import numpy as np
+from flax import nnx
+
 from jaxsym.training.run_directory import RunDirectory
 from jaxsym.training.weights import checksum
 
@@ -38,3 +42,14 @@ def finished(process):
   output, errors = process.communicate(timeout=300)
   assert process.returncode == 0, errors
   return output
+
+
+def with_random_weights(build, gain=1):
+  """Returns `build(rngs)` with weights from NumPy, since JAX takes seconds to compile its draws."""
+  random = np.random.default_rng(0)
+
+  def draw(leaf):
+    bound = gain * np.prod(leaf.shape[:-1]) ** -0.5
+    return jax.device_put(random.uniform(-bound, bound, leaf.shape).astype(np.float32))
+
+  return jax.tree.map(draw, nnx.eval_shape(lambda: build(nnx.Rngs(0))))

@@ -55,7 +55,7 @@ def test_the_expression_examples_run(tmp_path):
 
 def test_the_python_examples_run(tmp_path):
   examples = "".join(blocks("README.md", "python") + blocks("docs/commands.md", "python"))
-  assert run(sys.executable, "-c", examples, folder=tmp_path, **OPTIMISED).startswith("1001\n")
+  assert run(sys.executable, "-c", examples, folder=tmp_path).startswith("1001\n")
 
 
 @pytest.mark.parametrize("study", ["thinking", "translation", "pointers", "rewriting"])

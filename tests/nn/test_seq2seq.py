@@ -3,7 +3,6 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import torch
-from flax import nnx
 from scipy import stats
 
 from benchmarks import torch_translation
@@ -13,6 +12,7 @@ from jaxsym.nn.decoding import decode
 from jaxsym.studies.translation.networks import Recurrent, Roles, Transformer
 from jaxsym.training.blueprint import weights_of
 from jaxsym.training.weights import to_arrays
+from tests.helpers import with_random_weights
 
 LETTERS = Vocabulary(tuple("abcde"))
 
@@ -24,7 +24,7 @@ def sequences(seed, count, longest, width):
 
 
 def build(settings):
-  return jax.jit(lambda key: settings.build(6, 6, nnx.Rngs(key)))(jax.random.key(0))
+  return with_random_weights(lambda rngs: settings.build(6, 6, rngs), gain=2)
 
 
 @pytest.mark.parametrize(

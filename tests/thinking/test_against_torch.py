@@ -4,7 +4,6 @@ import jax
 import numpy as np
 import pytest
 import torch
-from flax import nnx
 
 import jaxsym
 from benchmarks import torch_thinking
@@ -12,6 +11,7 @@ from jaxsym.studies.thinking.losses import Progressive
 from jaxsym.training import devices
 from jaxsym.training.blueprint import Blueprint, weights_of
 from jaxsym.training.weights import to_arrays
+from tests.helpers import with_random_weights
 
 LENGTH = 4
 
@@ -19,8 +19,8 @@ LENGTH = 4
 def build(preset, overrides, size, gain, dtype=np.float32):
   """Returns the experiment, its weights and a batch, then the same for PyTorch."""
   experiment = jaxsym.experiment(preset, {"loss.iterations": LENGTH, **overrides})
-  weights = jax.jit(lambda: weights_of(experiment.build_model(nnx.Rngs(0))))()
-  weights = jax.tree.map(lambda weight: gain * np.asarray(weight, dtype), weights)
+  weights = weights_of(with_random_weights(experiment.build_model, gain))
+  weights = jax.tree.map(lambda weight: np.asarray(weight, dtype), weights)
   keys = jax.random.split(jax.random.key(1), 2)
   examples = jax.jit(jax.vmap(lambda key: experiment.task.sample(key, size)))(keys)
   examples = jax.tree.map(lambda a: np.asarray(a, bool if a.dtype == bool else dtype), examples)

@@ -1,18 +1,18 @@
 import jax
 import numpy as np
 import pytest
-from flax import nnx
 
 import jaxsym
 from jaxsym.studies.thinking.grids import stack_examples
 from jaxsym.training.step import Stepper
+from tests.helpers import with_random_weights
 
 FEED_FORWARD = {"model.cell": "FeedForward", "model.cell.depth": 3, "loss.iterations": 3}
 
 
 def build(preset, overrides=None):
   experiment = jaxsym.experiment(preset, {**(overrides or {}), "model.cell.width": 5})
-  return experiment, jax.jit(lambda: experiment.build_model(nnx.Rngs(0)))()
+  return experiment, with_random_weights(experiment.build_model)
 
 
 @pytest.mark.parametrize(
