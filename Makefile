@@ -2,19 +2,24 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+INSTALL = $(BIN)/uv pip install --quiet --system-certs --python $(VENV)
 SKYPILOT ?= skypilot>=0.14
 
-.PHONY: demo test test-slurm test-skypilot fuzz benchmark
+# uv leaves each module to be compiled at its first import, and kept.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test test-all test-slurm test-skypilot fuzz benchmark
 
 demo: $(VENV)/.core
 	$(BIN)/jaxsym train --preset=prefix_sums --workdir=runs/demo
 
-test: $(VENV)/.dev
+test: SELECTION = -m 'not thorough'
+test test-all: $(VENV)/.dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -n 2 -q
+	$(BIN)/pytest -n 2 -q $(SELECTION)
 
 # Needs Debian's slurmctld, slurmd, slurm-client and munge.
 test-slurm: $(VENV)/.dev
@@ -39,17 +44,18 @@ benchmark: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.expressions
 	$(BIN)/python -m benchmarks.calculus
 	$(BIN)/python -m benchmarks.simplify
-	$(BIN)/pip install --quiet --editable '.[peers]'
+	$(INSTALL) --editable '.[peers]'
 	$(BIN)/python -m benchmarks.regression
 	$(BIN)/python -m benchmarks.interfaces
 
-$(BIN)/pip:
+$(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet uv
 
-$(VENV)/.core: setup.cfg | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable .
+$(VENV)/.core: setup.cfg | $(BIN)/uv
+	$(INSTALL) --editable .
 	touch $@
 
-$(VENV)/.dev: setup.cfg | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[dev]'
+$(VENV)/.dev: setup.cfg | $(BIN)/uv
+	$(INSTALL) --editable '.[dev]'
 	touch $@

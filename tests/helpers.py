@@ -5,6 +5,7 @@ import time
 
 import jax
 import numpy as np
+import pytest
 from flax import nnx
 
 from jaxsym.training.run_directory import RunDirectory
@@ -53,3 +54,8 @@ def with_random_weights(build, gain=1):
     return jax.device_put(random.uniform(-bound, bound, leaf.shape).astype(np.float32))
 
   return jax.tree.map(draw, nnx.eval_shape(lambda: build(nnx.Rngs(0))))
+
+
+def thorough(*values):
+  """A case that only `make test-all` runs."""
+  return pytest.param(*values, marks=pytest.mark.thorough)

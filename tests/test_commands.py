@@ -148,6 +148,7 @@ def test_eval_extrapolates_and_never_overwrites(cli, tmp_path):
   assert len(list(first.glob("accuracy_by_*.png"))) == 2
 
 
+@pytest.mark.thorough
 def test_training_on_a_file_in_bfloat16(cli, tmp_path):
   (tmp_path / "bits.txt").write_text("0110\n101\n111001\n")
   command = ["train", "--preset=prefix_sums", "--workdir=run", "--data=bits.txt", *TINY]

@@ -11,6 +11,7 @@ import pytest
 
 import jaxsym
 from jaxsym.cli import main
+from tests.helpers import thorough
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")]
@@ -58,7 +59,14 @@ def test_the_python_examples_run(tmp_path):
   assert run(sys.executable, "-c", examples, folder=tmp_path).startswith("1001\n")
 
 
-@pytest.mark.parametrize("study", ["thinking", "translation", "pointers", "rewriting"])
+@pytest.mark.parametrize(
+  "study",
+  [
+    "translation",
+    "pointers",
+    *map(thorough, ["thinking", "rewriting", "simplification", "regression"]),
+  ],
+)
 def test_the_experiment_script_writes_its_page_at_smoke_scale(study, tmp_path):
   flags = ["--scale=smoke", f"--workdir={tmp_path}", f"--out={tmp_path}"]
   run(sys.executable, "-m", f"experiments.{study}", *flags, folder=ROOT)

@@ -12,7 +12,7 @@ import jaxsym
 from jaxsym.training import devices, trainer
 from jaxsym.training.run_directory import RunDirectory
 from jaxsym.training.trainee import Job
-from tests.helpers import final_state, losses
+from tests.helpers import final_state, losses, thorough
 from tests.pointers import contract as pointers
 from tests.regression import contract as regression
 from tests.simplification import contract as simplification
@@ -47,7 +47,14 @@ TWINS = {
   **{"neurewriter_paper": "neurewriter", "hiss_paper": "hiss"},
   **{"deepsymnet": "deepsymnet_paper"},
 }
-DISTINCT = [info for info in jaxsym.list_presets() if info.name not in TWINS]
+# These share most of their code with another preset of their study.
+VARIANTS = {"mazes_paper", "chess", "chess_paper", "daxy", "scan_roles", "convex_hull", "tsp_paper"}
+VARIANTS |= {"hiss", "formula_prior"}
+DISTINCT = [
+  thorough(info) if info.name in VARIANTS else info
+  for info in jaxsym.list_presets()
+  if info.name not in TWINS
+]
 
 
 @pytest.mark.parametrize("names", TWINS.items(), ids=str)

@@ -113,7 +113,7 @@ def enable_compilation_cache() -> None:
   folder = platformdirs.user_cache_path("jaxsym") / "compiled"
   try:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # Private, since it holds code.
-    # A write that was killed leaves an entry with no time, on which JAX would fail ever after.
+    # A write that was killed leaves an entry with no time, which JAX would never replace.
     names = set(os.listdir(folder))
     for name in names:
       if name.endswith("-cache") and name.removesuffix("cache") + "atime" not in names:

@@ -9,11 +9,12 @@ import pytest
 import yaml
 
 import jaxsym
+from tests.helpers import thorough
 
 LAUNCH = Path(__file__).parents[2] / "launch"
 
 
-@pytest.mark.parametrize("device", ["gpu", "tpu"])
+@pytest.mark.parametrize("device", ["gpu", thorough("tpu")])
 def test_a_run_block_refuses_a_cpu_and_otherwise_runs_its_rank(device, line_plugin, tmp_path):
   task = yaml.safe_load((LAUNCH / f"skypilot_{device}.yaml").read_text())
   sweep = tmp_path / "my bucket" / task["envs"]["SWEEP"]

@@ -11,7 +11,7 @@ from jaxsym.studies.thinking.losses import Progressive
 from jaxsym.training import devices
 from jaxsym.training.blueprint import Blueprint, weights_of
 from jaxsym.training.weights import to_arrays
-from tests.helpers import with_random_weights
+from tests.helpers import thorough, with_random_weights
 
 LENGTH = 4
 
@@ -78,7 +78,9 @@ def peer_logits(peer, batch, iterations):
   return peer.head(state).permute(0, 2, 3, 1).numpy()
 
 
-@pytest.mark.parametrize(("preset", "size"), [("prefix_sums_paper", 40), ("mazes_paper", 3)])
+@pytest.mark.parametrize(
+  ("preset", "size"), [("prefix_sums_paper", 40), thorough("mazes_paper", 3)]
+)
 def test_winograd_rounding_does_not_build_up_over_hundreds_of_iterations(preset, size):
   blueprint, weights, examples, peer, batch = build(preset, {"model.cell.width": 64}, size, 1.4)
   run = devices.compiled(lambda weights: blueprint.model(weights)(examples.grids, 400), "float32")

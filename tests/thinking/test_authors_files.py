@@ -112,6 +112,7 @@ def pictures(size, count):
   return np.asarray(examples.grids.inputs, float).transpose(0, 3, 1, 2), examples.targets
 
 
+@pytest.mark.thorough
 def test_easy_to_hard_folders_train_and_evaluate(tmp_path):
   data = tmp_path / "data"
   for part, size in (("train", 9), ("test", 9), ("test", 11)):

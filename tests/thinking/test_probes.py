@@ -11,10 +11,10 @@ from jaxsym.studies.thinking.cells import Cell
 from jaxsym.studies.thinking.inference import Inference
 from jaxsym.studies.thinking.probes import PROBES
 from jaxsym.training.experiment import EvaluationRequest
-from tests.helpers import rows
+from tests.helpers import rows, thorough
 
 
-@pytest.mark.parametrize(("model", "size"), [("prefix_sums", 24), ("mazes", 7)])
+@pytest.mark.parametrize(("model", "size"), [("prefix_sums", 24), thorough("mazes", 7)])
 def test_every_probe_has_its_row_and_figure(model, size, cli, tmp_path):
   flags = [f"--model={model}", f"--sizes={size}", "--count=3", f"--out={tmp_path}", "--json"]
   results = rows(cli("eval", *flags, f"--probes={','.join(PROBES)}")[1])

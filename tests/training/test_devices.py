@@ -70,6 +70,7 @@ def test_two_processes_agree_with_one(spawn_pair, alone, tmp_path):
   assert len(list((tmp_path / "evaluations").iterdir())) == 1
 
 
+@pytest.mark.thorough
 def test_a_signal_to_one_host_stops_both_and_a_sweep_resumes(spawn_pair, line_plugin, tmp_path):
   jaxsym.create_sweep(tmp_path, "line", grid={"pause": [0.1, 0]}, plugins=line_plugin)
   processes = spawn_pair("sweep", "run", tmp_path)

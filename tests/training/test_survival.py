@@ -126,8 +126,7 @@ def test_a_torn_entry_does_not_stop_the_compilation_cache(spawn, tmp_path, monke
   monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
   # Programs that compile at once are not kept.
   monkeypatch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", "0")
-  monkeypatch.delenv("XLA_FLAGS")
   (cache := tmp_path / "jaxsym" / "compiled").mkdir(parents=True)
-  (cache / "jit_step-0123-cache").write_bytes(b"cut sh")
+  (torn := cache / "jit_step-0123-cache").write_bytes(b"cut sh")
   _, errors = spawn("solve", "--model=prefix_sums", "-", stdin=subprocess.PIPE).communicate("11")
-  assert "Warning" not in errors and any(cache.glob("*-atime"))
+  assert "Warning" not in errors and any(cache.glob("*-atime")) and not torn.exists()

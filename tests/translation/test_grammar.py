@@ -18,6 +18,7 @@ from jaxsym.studies.translation.grammar.rules import Rule
 from jaxsym.studies.translation.grammar.scorer import ROOT, Scorer, forests_of, inside, place_of
 from jaxsym.studies.translation.grammar.translator import _viterbi
 from jaxsym.studies.translation.task import Corpus
+from tests.helpers import thorough
 from tests.translation import languages
 
 A, B, C = "\u0101", "\u0102", "\u0103"
@@ -72,7 +73,7 @@ def test_the_inside_sums_are_those_of_exhaustive_search():
     np.testing.assert_allclose(right[at], wanted, atol=1e-4)
 
 
-@pytest.mark.parametrize("language", [languages.commands, languages.arithmetic])
+@pytest.mark.parametrize("language", [thorough(languages.commands), languages.arithmetic])
 def test_it_composes_in_a_language_that_is_not_scan(language):
   (train, test), experiment = language(), jaxsym.experiment("scan", {"model.width": 2})
   products = experiment.make_products(Corpus(train, [], {}))
