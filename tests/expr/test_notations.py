@@ -161,3 +161,9 @@ def test_text_work_does_not_import_jax():
     "import sys, jaxsym.expr as e; assert e.equivalent('x+x', '2*x'); exit('jax' in sys.modules)"
   )
   subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("notation", NOTATIONS)
+def test_a_call_with_thousands_of_operands_reads_back(notation):
+  wide = parse(f"f({', '.join('x' * 2000)})", TERMS)
+  assert parse(write(wide, notation, TERMS), TERMS, notation) == wide

@@ -15,7 +15,7 @@ from jaxsym.expr.tree import Expr, Node, sized
 from jaxsym.files.errors import UserError
 
 _TOKEN = re.compile(r"\S+")
-_WITH_ARITY = re.compile(r"(.+)/([0-9]{1,3})").fullmatch
+_WITH_ARITY = re.compile(r"(.+)/([0-9]{1,6})").fullmatch
 _SIGNS = ("INT+", "INT-")
 _DIGITS = frozenset("0123456789")
 
