@@ -80,7 +80,7 @@ def rows_of(lines: Iterable[Line], language: Language, ragged: bool = False) -> 
     table = [*map(_written, table)]  # Stray separators, rather than empty cells.
   used = {at for cells in table for at, cell in enumerate(cells) if cell.strip()} or {0}
   rows = [
-    [line._replace(text=cell) for at, cell in enumerate(cells) if at in used]
+    [line._replace(text=cell) for at, cell in enumerate(cells) if at in used] or [line]
     for line, cells in zip(filled, table, strict=True)
   ]
   if len(rows) > 1 and _is_title(rows[0], rows[1:_LINES_SAMPLED], language):
