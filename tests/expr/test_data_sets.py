@@ -157,15 +157,10 @@ def test_files_as_people_save_them(tmp_path, text):
     ("source,problem\nbook,x\n", "may head the input"),
     ("\n\n", "holds no expressions"),
     ("3|", "line 1, column 1: an operand is missing"),
+    ("1|\n\ty", "line 1"),
   ],
 )
 def test_a_bad_file_is_refused(tmp_path, text, cause):
   (tmp_path / "a").write_text(text)
   with pytest.raises(jaxsym.UserError, match=cause):
-    read_examples(tmp_path / "a")
-
-
-def test_a_count_of_draws_with_no_expression_is_named(tmp_path):
-  (tmp_path / "a").write_text("1|\n\ty")
-  with pytest.raises(jaxsym.UserError, match="line 1"):
     read_examples(tmp_path / "a")
